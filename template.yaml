@@ -1,0 +1,607 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Dayroll runs each tenant's daily work at that tenant's own midnight.
+
+Parameters:
+  JwtIssuer:
+    Type: String
+    Default: ""
+    Description: URL of the issuer of API tokens. Without it and JwtAudience there is no HTTP API.
+  JwtAudience:
+    Type: String
+    Default: ""
+    Description: The audience, or client id, that API tokens must name.
+  JwtScope:
+    Type: String
+    Default: dayroll
+    MinLength: 1
+    Description: A scope that every API token must hold. It keeps ID tokens out.
+  GrantsClaim:
+    Type: String
+    Default: grants
+    MinLength: 1
+    Description: The claim that lists a caller's grants.
+  AllowedOrigins:
+    Type: String
+    Default: ""
+    Description: Origins of browser apps that may call the API, separated by commas.
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: An address to subscribe to the alarm topic.
+  ConsumerConcurrency:
+    Type: Number
+    Default: 50
+    MinValue: 2
+    MaxValue: 1000
+    Description: Occurrences that run at once.
+  ExpiringOutputDays:
+    Type: Number
+    Default: 7
+    MinValue: 1
+    Description: Days until outputs that a job marks as expiring are deleted.
+  EventArchiveDays:
+    Type: Number
+    Default: 90
+    MinValue: 0
+    Description: Days for which the bus's archive keeps events. 0 makes no archive.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [7, 14, 30, 60, 90, 180, 365, 731]
+
+Rules:
+  IssuerAndAudienceGoTogether:
+    Assertions:
+      - Assert: !Or
+          - !And [!Equals [!Ref JwtIssuer, ""], !Equals [!Ref JwtAudience, ""]]
+          - !And [!Not [!Equals [!Ref JwtIssuer, ""]], !Not [!Equals [!Ref JwtAudience, ""]]]
+        AssertDescription: Give both JwtIssuer and JwtAudience, or neither.
+
+Conditions:
+  HasApi: !And [!Not [!Equals [!Ref JwtIssuer, ""]], !Not [!Equals [!Ref JwtAudience, ""]]]
+  HasOrigins: !Not [!Equals [!Ref AllowedOrigins, ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasArchive: !Not [!Equals [!Ref EventArchiveDays, 0]]
+
+Globals:
+  Function:
+    Runtime: python3.13
+    Architectures: [x86_64]
+    Handler: app.handler
+    Layers: [!Ref Layer]
+    Environment:
+      Variables:
+        DAYROLL_STACK_NAME: !Ref AWS::StackName
+        DAYROLL_TABLE_NAME: !Ref Table
+        DAYROLL_QUEUE_URL: !Ref Queue
+        DAYROLL_BUS_NAME: !Ref Bus
+        DAYROLL_BUCKET_NAME: !Ref Bucket
+
+Resources:
+  # Data
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Metadata:
+      checkov:
+        skip:
+          - {id: CKV_AWS_119, comment: "Encrypted with the AWS managed key; a key of its own is a way to lose the data."}
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      SSESpecification: {SSEEnabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: wake_pk, AttributeType: S}
+        - {AttributeName: wake_at, AttributeType: S}
+        - {AttributeName: due_pk, AttributeType: S}
+        - {AttributeName: due_at, AttributeType: S}
+        - {AttributeName: list_pk, AttributeType: S}
+        - {AttributeName: list_sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: wake # Everything unfinished, by when the tick must look at it.
+          KeySchema:
+            - {AttributeName: wake_pk, KeyType: HASH}
+            - {AttributeName: wake_at, KeyType: RANGE}
+          Projection: {ProjectionType: ALL}
+        - IndexName: due # What a job will have to do, by date.
+          KeySchema:
+            - {AttributeName: due_pk, KeyType: HASH}
+            - {AttributeName: due_at, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+        - IndexName: list # Lists for people.
+          KeySchema:
+            - {AttributeName: list_pk, KeyType: HASH}
+            - {AttributeName: list_sk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Metadata:
+      checkov:
+        skip:
+          - {id: CKV_AWS_18, comment: "Access logs need a second bucket; CloudTrail data events serve where an audit needs them."}
+          - {id: CKV_AWS_21, comment: "Each batch writes under its own id, and versions would outlive the expiry of sensitive outputs."}
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Id: expiring-outputs
+            Status: Enabled
+            TagFilters: [{Key: expires, Value: "true"}]
+            ExpirationInDays: !Ref ExpiringOutputDays
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  # Messages and events
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Metadata: &managed-queue-key
+      checkov:
+        skip:
+          - {id: CKV_AWS_27, comment: "Encrypted with the SQS managed key; messages hold only ids."}
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 1800
+      MessageRetentionPeriod: 86400
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Metadata: *managed-queue-key
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  Bus:
+    Type: AWS::Events::EventBus
+    Properties:
+      Name: !Ref AWS::StackName
+
+  Archive:
+    Type: AWS::Events::Archive
+    Condition: HasArchive
+    Properties:
+      SourceArn: !GetAtt Bus.Arn
+      RetentionDays: !Ref EventArchiveDays
+
+  # Functions
+
+  Layer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: makefile
+      BuildArchitecture: x86_64
+    Properties:
+      LayerName: !Sub ${AWS::StackName}-shared
+      ContentUri: layers/shared
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [x86_64]
+      RetentionPolicy: Delete
+
+  Dispatcher:
+    Type: AWS::Serverless::Function
+    Metadata: &function-exceptions
+      checkov:
+        skip:
+          - {id: CKV_AWS_115, comment: "The queue mapping caps concurrency; reserving it fails on new accounts."}
+          - {id: CKV_AWS_116, comment: "A failed invocation loses nothing, as the next tick finds the work in the table."}
+          - {id: CKV_AWS_117, comment: "The functions reach only public endpoints."}
+          - {id: CKV_AWS_173, comment: "The variables hold resource names and no secrets."}
+    Properties:
+      CodeUri: functions/dispatcher
+      Timeout: 55
+      MemorySize: 1024
+      LoggingConfig: {LogGroup: !Ref Logs}
+      Role: !GetAtt DispatcherRole.Arn
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Events:
+        Tick:
+          Type: Schedule
+          Properties: {Schedule: rate(1 minute)}
+
+  Consumer:
+    Type: AWS::Serverless::Function
+    Metadata: *function-exceptions
+    Properties:
+      CodeUri: functions/consumer
+      Timeout: 300
+      MemorySize: 1769 # One whole core.
+      LoggingConfig: {LogGroup: !Ref Logs}
+      Role: !GetAtt ConsumerRole.Arn
+      Events:
+        Work:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Queue.Arn
+            BatchSize: 1 # So that no workspace waits behind a large one.
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref ConsumerConcurrency}
+
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasApi
+    Metadata: *function-exceptions
+    Properties:
+      CodeUri: functions/api
+      Timeout: 29
+      MemorySize: 1024
+      LoggingConfig: {LogGroup: !Ref Logs}
+      Role: !GetAtt ApiRole.Arn
+      Environment:
+        Variables:
+          DAYROLL_GRANTS_CLAIM: !Ref GrantsClaim
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Metadata:
+      checkov:
+        skip:
+          - {id: CKV_AWS_158, comment: "CloudWatch encrypts logs by default, and these hold only ids."}
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  DispatcherRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: &lambda-trust
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      Policies:
+        - PolicyName: dispatcher
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - &write-logs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - &publish
+                Effect: Allow
+                Action: [events:PutEvents]
+                Resource: !GetAtt Bus.Arn
+              - &enqueue
+                Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:BatchWriteItem]
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: [dynamodb:Query]
+                Resource: [!Sub "${Table.Arn}/index/wake", !Sub "${Table.Arn}/index/due"]
+
+  ConsumerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      Policies:
+        - PolicyName: consumer
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - *write-logs
+              - *publish
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:PutItem
+                  - dynamodb:UpdateItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:BatchWriteItem
+                  - dynamodb:ConditionCheckItem
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: [dynamodb:Query]
+                Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/due"]
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject, s3:PutObjectTagging]
+                Resource: !Sub ${Bucket.Arn}/*
+              - Effect: Allow
+                Action: [s3:ListBucket] # Without it, an expired output reads as access denied.
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/jobs/*
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Condition: HasApi
+    Properties:
+      AssumeRolePolicyDocument: *lambda-trust
+      Policies:
+        - PolicyName: api
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - *write-logs
+              - *publish
+              - *enqueue
+              - Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:PutItem
+                  - dynamodb:UpdateItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:BatchWriteItem
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: [dynamodb:Query]
+                Resource:
+                  - !GetAtt Table.Arn
+                  - !Sub ${Table.Arn}/index/due
+                  - !Sub ${Table.Arn}/index/list
+
+  # The HTTP API. Its routes name their methods, so the gateway itself answers CORS preflights.
+
+  HttpApi:
+    Type: AWS::ApiGatewayV2::Api
+    Condition: HasApi
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: HTTP
+      CorsConfiguration: !If
+        - HasOrigins
+        - AllowOrigins: !Split [",", !Ref AllowedOrigins]
+          AllowMethods: [GET, PUT, POST, DELETE]
+          AllowHeaders: [authorization, content-type, idempotency-key]
+          MaxAge: 600
+        - !Ref AWS::NoValue
+
+  HttpStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Condition: HasApi
+    Properties:
+      ApiId: !Ref HttpApi
+      StageName: $default
+      AutoDeploy: true
+      AccessLogSettings:
+        DestinationArn: !GetAtt Logs.Arn
+        Format: '{"request_id":"$context.requestId","method":"$context.httpMethod","status":"$context.status","error":"$context.error.message"}'
+
+  HttpAuthorizer:
+    Type: AWS::ApiGatewayV2::Authorizer
+    Condition: HasApi
+    Properties:
+      ApiId: !Ref HttpApi
+      Name: jwt
+      AuthorizerType: JWT
+      IdentitySource: [$request.header.Authorization]
+      JwtConfiguration: {Issuer: !Ref JwtIssuer, Audience: [!Ref JwtAudience]}
+
+  HttpIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Condition: HasApi
+    Properties:
+      ApiId: !Ref HttpApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt ApiFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  HttpPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasApi
+    Properties:
+      FunctionName: !Ref ApiFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/*
+
+  GetRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasApi
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: GET /{proxy+}
+      Target: !Sub integrations/${HttpIntegration}
+      AuthorizationType: JWT
+      AuthorizerId: !Ref HttpAuthorizer
+      AuthorizationScopes: [!Ref JwtScope]
+
+  PutRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasApi
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: PUT /{proxy+}
+      Target: !Sub integrations/${HttpIntegration}
+      AuthorizationType: JWT
+      AuthorizerId: !Ref HttpAuthorizer
+      AuthorizationScopes: [!Ref JwtScope]
+
+  PostRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasApi
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: POST /{proxy+}
+      Target: !Sub integrations/${HttpIntegration}
+      AuthorizationType: JWT
+      AuthorizerId: !Ref HttpAuthorizer
+      AuthorizationScopes: [!Ref JwtScope]
+
+  DeleteRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Condition: HasApi
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: DELETE /{proxy+}
+      Target: !Sub integrations/${HttpIntegration}
+      AuthorizationType: JWT
+      AuthorizerId: !Ref HttpAuthorizer
+      AuthorizationScopes: [!Ref JwtScope]
+
+  # Monitoring. docs/runbook.md has an entry for each alarm.
+
+  Alarms:
+    Type: AWS::SNS::Topic
+    Metadata:
+      checkov:
+        skip:
+          - {id: CKV_AWS_26, comment: "CloudWatch cannot publish to a topic under the AWS managed key, and alarms hold no tenant data."}
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref Alarms
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  DispatcherSilent:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No tick has finished for ten minutes.
+      Namespace: Dayroll
+      MetricName: Heartbeat
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      Period: 300
+      EvaluationPeriods: 2
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+
+  WorkOverdue:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An occurrence has waited over 15 minutes to start.
+      Namespace: Dayroll
+      MetricName: DispatchLagSeconds
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 900
+      Period: 600
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  SchedulePaused:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A schedule paused itself after five failures in a row.
+      Namespace: Dayroll
+      MetricName: SchedulesPaused
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      Period: 300
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  EventsUnpublished:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An event has waited over 15 minutes for the bus.
+      Namespace: Dayroll
+      MetricName: OldestUnpublishedSeconds
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 900
+      Period: 300
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  DeadLettersPresent:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The consumer could not handle a message in five tries.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      Period: 300
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  ApiErrors:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasApi
+    Properties:
+      AlarmDescription: The API answered with server errors.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref HttpApi}]
+      Statistic: Sum
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 4
+      Period: 300
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {
+          "widgets": [
+            {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Ticks", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+              "metrics": [["Dayroll", "Heartbeat", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Seconds overdue", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+              "metrics": [["Dayroll", "DispatchLagSeconds", "service", "${AWS::StackName}"], ["Dayroll", "OldestUnpublishedSeconds", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Failures", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+              "metrics": [["Dayroll", "Failures", "service", "${AWS::StackName}"], ["Dayroll", "ApiErrors", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Paused schedules", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+              "metrics": [["Dayroll", "SchedulesPaused", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Terminations", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+              "metrics": [["Dayroll", "Terminations", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Messages waiting", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+              "metrics": [["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue.QueueName}"], ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetters.QueueName}"]]}}
+          ]
+        }
+
+Outputs:
+  StackName: {Value: !Ref AWS::StackName}
+  TableName: {Value: !Ref Table}
+  QueueUrl: {Value: !Ref Queue}
+  BusName: {Value: !Ref Bus}
+  BucketName: {Value: !Ref Bucket}
+  DeadLettersUrl: {Value: !Ref DeadLetters}
+  AlarmTopic: {Value: !Ref Alarms}
+  LogGroup: {Value: !Ref Logs}
+  ApiUrl: {Condition: HasApi, Value: !GetAtt HttpApi.ApiEndpoint}
