@@ -1,0 +1,160 @@
+"""What every stored item has in common, and the writes that can be made of one.
+
+PynamoDB describes items and builds expressions. Its connections are not used: they belong to a
+model class, which would tie a process to one stack and give each model a pool of its own.
+"""
+
+import secrets
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import msgspec
+from pynamodb.attributes import Attribute, NumberAttribute, UnicodeAttribute
+from pynamodb.constants import STRING
+from pynamodb.expressions.condition import Condition
+from pynamodb.expressions.update import Action, Update
+from pynamodb.models import Model
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+Item = dict[str, dict[str, Any]]
+
+FORMAT = 1
+
+# Partitions of the wake index for each kind of work. Each takes 1,000 write units a second and
+# costs every tick a query. Lowering it strands the rows in the dropped partitions.
+SHARDS = 4
+
+
+class Key(NamedTuple):
+    pk: str
+    sk: str
+
+    @classmethod
+    def of(cls, item: Item) -> Self:
+        return cls(item["pk"]["S"], item["sk"]["S"])
+
+    def serialize(self) -> Item:
+        return {"pk": {"S": self.pk}, "sk": {"S": self.sk}}
+
+
+def join(*parts: object) -> str:
+    """Make a key of parts, so that no part can pass for two."""
+    return "#".join([str(part).replace("%", "%25").replace("#", "%23") for part in parts])
+
+
+def after_all(*parts: object) -> str:
+    """An upper bound for every key that begins with these parts."""
+    return join(*parts) + "$"
+
+
+def stamp(instant: datetime) -> str:
+    """An instant as text that sorts by time."""
+    return instant.astimezone(UTC).isoformat(timespec="seconds")
+
+
+def shard(kind: str, name: str) -> str:
+    return join(kind, zlib.crc32(name.encode()) % SHARDS)
+
+
+def shards(kind: str) -> list[str]:
+    return [join(kind, number) for number in range(SHARDS)]
+
+
+class RecordAttribute(Attribute[T]):
+    """A typed record as one JSON string: botocore's cost is by the attribute, not the byte."""
+
+    attr_type = STRING
+
+    def __init__(self, kind: type[T], null: bool = False) -> None:
+        super().__init__(null=null)
+        self._decoder = msgspec.json.Decoder(kind)
+
+    def serialize(self, value: T) -> str:
+        return msgspec.json.encode(value).decode()
+
+    def deserialize(self, value: str) -> T:
+        return self._decoder.decode(value)
+
+
+class Row(Model):
+    pk = UnicodeAttribute(hash_key=True)
+    sk = UnicodeAttribute(range_key=True)
+    format = NumberAttribute(default_for_new=FORMAT)
+    version = UnicodeAttribute(null=True)
+
+    @classmethod
+    def load(cls, item: Item) -> Self:
+        if item.get("format") != {"N": str(FORMAT)}:
+            raise ValueError(f"{Key.of(item)} is not in format {FORMAT}; upgrade Dayroll")
+        return cls.from_raw_data(item)
+
+
+class Versioned(NamedTuple, Generic[T_co]):
+    """A record, and the token of the write that stored it."""
+
+    value: T_co
+    version: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Write:
+    """One action of a transaction, ready to send but for the table's name."""
+
+    action: str
+    request: dict[str, Any]
+
+    @property
+    def version(self) -> str:
+        """The token that this write leaves on its row."""
+        return str(self.request["Item"]["version"]["S"])
+
+
+def expressions(**parts: Condition | Update | None) -> dict[str, Any]:
+    """Request parameters for PynamoDB expressions, with their placeholders."""
+    names: dict[str, str] = {}
+    values: dict[str, Any] = {}
+    request = {name: p.serialize(names, values) for name, p in parts.items() if p is not None}
+    placeholders = {
+        "ExpressionAttributeNames": {holder: name for name, holder in names.items()},
+        "ExpressionAttributeValues": values,
+    }
+    return request | {name: given for name, given in placeholders.items() if given}
+
+
+def new_version() -> str:
+    return secrets.token_urlsafe(9)
+
+
+def put(row: Row, condition: Condition | None = None) -> Write:
+    return Write("Put", {"Item": row.serialize(), **expressions(ConditionExpression=condition)})
+
+
+def swap(row: Row, expected: str | None) -> Write:
+    """Replace the version that was read, or create the row if there was none.
+
+    Closes the race with any other writer. It also accepts its own token, so a resend of a write
+    whose reply was lost succeeds.
+    """
+    row.version = new_version()
+    unchanged = Row.pk.does_not_exist() if expected is None else Row.version == expected
+    already_mine = Row.version == row.version
+    return put(row, unchanged | already_mine)
+
+
+def update(key: Key, actions: Sequence[Action], condition: Condition) -> Write:
+    """The condition is required: without one, DynamoDB would create a missing item."""
+    request = expressions(UpdateExpression=Update(*actions), ConditionExpression=condition)
+    return Write("Update", {"Key": key.serialize(), **request})
+
+
+def check(key: Key, condition: Condition) -> Write:
+    request = expressions(ConditionExpression=condition)
+    return Write("ConditionCheck", {"Key": key.serialize(), **request})
+
+
+def delete(key: Key, condition: Condition | None = None) -> Write:
+    return Write("Delete", {"Key": key.serialize(), **expressions(ConditionExpression=condition)})

@@ -1,0 +1,42 @@
+"""The names of one deployment's resources."""
+
+import os
+from dataclasses import dataclass, fields
+from typing import Self
+
+import boto3
+from botocore.exceptions import ClientError
+
+from dayroll.errors import InvalidInput, NotFound
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Each field is a template output (`QueueUrl`) and a variable (`DAYROLL_QUEUE_URL`)."""
+
+    stack_name: str
+    table_name: str
+    queue_url: str
+    bus_name: str
+    bucket_name: str
+
+    @classmethod
+    def from_env(cls) -> Self:
+        try:
+            return cls(*(os.environ[f"DAYROLL_{field.name.upper()}"] for field in fields(cls)))
+        except KeyError as missing:
+            raise InvalidInput(f"the environment variable {missing} is not set") from None
+
+    @classmethod
+    def describe(cls, name: str, session: boto3.Session) -> Self:
+        try:
+            (stack,) = session.client("cloudformation").describe_stacks(StackName=name)["Stacks"]
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "ValidationError":
+                raise
+            raise NotFound(f"there is no stack {name!r} in {session.region_name}") from None
+        outputs = {out["OutputKey"]: out["OutputValue"] for out in stack.get("Outputs", [])}
+        try:
+            return cls(*(outputs[field.name.title().replace("_", "")] for field in fields(cls)))
+        except KeyError as missing:
+            raise NotFound(f"stack {name!r} has no output {missing}; is it Dayroll?") from None

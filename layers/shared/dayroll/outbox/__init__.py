@@ -1,0 +1,1 @@
+"""Events: recorded with the change that causes them, then delivered at least once."""
