@@ -1,0 +1,62 @@
+"""Which batch is current, and whether a batch may be an upstream."""
+
+from collections.abc import Iterable
+
+from dayroll.aws.table import Table
+from dayroll.batches import errors
+from dayroll.batches.batch import Batch, BatchStatus, StageKey
+from dayroll.batches.store import BatchStore
+from dayroll.ids import check_name
+
+_REJECTIONS = {
+    BatchStatus.RUNNING: (errors.UpstreamRunning, "is still running"),
+    BatchStatus.FAILED: (errors.UpstreamFailed, "failed"),
+    BatchStatus.PARTIAL: (errors.UpstreamPartial, "is partial"),
+    BatchStatus.ABANDONED: (errors.UpstreamAbandoned, "was abandoned"),
+    BatchStatus.SUCCEEDED: (errors.UpstreamNotCurrent, "is not current; roll back to it to use it"),
+}
+
+
+class CurrentIngestionBatchResolver:
+    def __init__(self, table: Table) -> None:
+        self._store = BatchStore(table)
+
+    def get(self, key: StageKey) -> Batch | None:
+        return self._store.head(key).value.current
+
+    def among(self, keys: Iterable[StageKey]) -> list[Batch]:
+        """The current batches of those keys that have one."""
+        return [head.current for head in self._store.heads(keys) if head.current]
+
+
+class StageUpstreamBatchResolver:
+    def __init__(self, table: Table) -> None:
+        self._store = BatchStore(table)
+
+    def resolve(self, key: StageKey, batch_id: str | None = None) -> Batch:
+        """The current batch of the upstream's key, which must be the named one if one is named."""
+        current = self._store.head(key).value.current
+        if current and batch_id in (None, current.batch_id):
+            return current
+        if batch_id is None:
+            raise errors.NoCurrentUpstream(f"{key} has no current batch")
+        check_name("batch_id", batch_id)
+        named = self._store.batch(key, batch_id) or self._store.anywhere(batch_id)
+        if named is None:
+            raise errors.UpstreamNotFound(f"there is no batch {batch_id}")
+        require_same_day(key, named)
+        if named.pipeline_stage != key.pipeline_stage:
+            raise errors.UpstreamOfAnotherStage(
+                f"batch {batch_id} is of stage {named.pipeline_stage}, not {key.pipeline_stage}"
+            )
+        rejection, why = _REJECTIONS[named.status]
+        raise rejection(f"batch {batch_id} of {key} {why}")
+
+
+def require_same_day(key: StageKey, upstream: Batch) -> None:
+    if upstream.tenant_id != key.tenant_id:
+        raise errors.UpstreamOfAnotherTenant(f"batch {upstream.batch_id} is another tenant's")
+    if upstream.business_date != key.business_date:
+        raise errors.UpstreamOfAnotherDay(
+            f"batch {upstream.batch_id} is of {upstream.business_date}, not {key.business_date}"
+        )

@@ -1,0 +1,1 @@
+"""Tenants: their zone, grace days and reminder days."""

@@ -1,0 +1,37 @@
+"""A workspace's events, by its own dates."""
+
+from datetime import date
+
+from dayroll.aws.clients import chunks
+from dayroll.aws.queries import MAX_PAGE, Page, every
+from dayroll.clock import DAY, FIRST_DATE, LAST_DATE, check_range, first_instant
+from dayroll.outbox.entries import Event
+from dayroll.outbox.service import Outbox
+from dayroll.workspaces.service import Workspaces
+
+
+class EventLog:
+    def __init__(self, workspaces: Workspaces, outbox: Outbox) -> None:
+        self._workspaces, self._outbox = workspaces, outbox
+
+    def page(
+        self,
+        tenant_id: str,
+        first: date = FIRST_DATE,
+        last: date = LAST_DATE,
+        *,
+        cursor: str | None = None,
+        limit: int = 100,
+    ) -> Page[Event]:
+        """Events recorded on these dates, newest first."""
+        check_range(first, last)
+        zone = self._workspaces.get(tenant_id).timezone
+        since, before = first_instant(zone, first), first_instant(zone, last + DAY)
+        return self._outbox.events(tenant_id, since, before, cursor, limit)
+
+    def republish(self, tenant_id: str, first: date, last: date) -> int:
+        """Send the events of these dates to the bus again. Returns how many there were."""
+        found = every(
+            lambda cursor: self.page(tenant_id, first, last, cursor=cursor, limit=MAX_PAGE)
+        )
+        return sum(self._outbox.republish(events) for events in chunks(found, MAX_PAGE))
