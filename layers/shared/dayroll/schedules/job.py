@@ -1,0 +1,106 @@
+"""Declaring daily work as an ordered list of stages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import time, timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+from dayroll.errors import InvalidInput
+from dayroll.ids import check_name
+from dayroll.schedules.timing import CatchUp, Timing
+
+if TYPE_CHECKING:
+    from dayroll.schedules.run import Run
+
+MAX_STAGES = 20
+MAX_DAYS_BEHIND = 366
+
+
+@dataclass(frozen=True)
+class Continue:
+    """A stage's answer that it is not done and has not failed."""
+
+    after: timedelta
+
+
+@dataclass(frozen=True)
+class Partial:
+    """A stage's answer that its output is incomplete."""
+
+    reason: str
+
+
+Outcome = Mapping[str, Any] | Continue | Partial | None
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    work: Callable[[Run], Outcome]
+    upstream: Stage | None
+    resume: bool
+
+
+class Job:
+    """Work for each business date, due at a local time `days_behind` days later.
+
+    After missed dates, `catch_up="each"` runs them all, oldest first; `"latest"` runs one.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        at: time = time.min,
+        days_behind: int = 0,
+        catch_up: Literal["each", "latest"] = "each",
+    ) -> None:
+        if not isinstance(at, time) or at.tzinfo:
+            raise InvalidInput("at must be a time with no zone: each workspace supplies its own")
+        if days_behind not in range(MAX_DAYS_BEHIND + 1):
+            raise InvalidInput(f"days_behind must be from 0 to {MAX_DAYS_BEHIND}")
+        if catch_up not in list(CatchUp):
+            raise InvalidInput(f"catch_up must be 'each' or 'latest', not {catch_up!r}")
+        self.name = check_name("job name", name)
+        self.timing = Timing(at.replace(microsecond=0), days_behind, CatchUp(catch_up))
+        self.stages: dict[str, Stage] = {}
+
+    def stage(
+        self, *, name: str | None = None, upstream: Stage | None = None, resume: bool = False
+    ) -> Callable[[Callable[[Run], Outcome]], Stage]:
+        """Append the decorated function. With `resume`, a retry sees the last try's checkpoints."""
+
+        def register(work: Callable[[Run], Outcome]) -> Stage:
+            stage = Stage(check_name("stage name", name or work.__name__), work, upstream, resume)
+            if stage.name in self.stages:
+                raise InvalidInput(f"job {self.name!r} already has a stage {stage.name!r}")
+            if upstream is not None and upstream not in self.stages.values():
+                raise InvalidInput(f"the upstream of {stage.name!r} must be an earlier stage")
+            if len(self.stages) == MAX_STAGES:
+                raise InvalidInput(f"a job has at most {MAX_STAGES} stages")
+            self.stages[stage.name] = stage
+            return stage
+
+        return register
+
+    def require_stages(self) -> None:
+        if not self.stages:
+            raise InvalidInput(f"job {self.name!r} has no stages")
+
+
+def registry(jobs: Iterable[Job]) -> dict[str, Job]:
+    """A deployment's jobs by name. A batch's key has no job in it, so stages share no name."""
+    by_name: dict[str, Job] = {}
+    owners: dict[str, str] = {}
+    for job in jobs:
+        job.require_stages()
+        if by_name.setdefault(job.name, job) is not job:
+            raise InvalidInput(f"two jobs are named {job.name!r}")
+        for stage in job.stages:
+            if owners.setdefault(stage, job.name) != job.name:
+                raise InvalidInput(
+                    f"jobs {owners[stage]!r} and {job.name!r} both have a stage {stage!r}"
+                )
+    return by_name
