@@ -1,0 +1,1 @@
+"""The Lambda handlers of the dispatcher and the consumer."""

@@ -1,0 +1,1 @@
+"""What members hold, the rights that follow from it, and the nightly sweep."""

@@ -1,0 +1,1 @@
+"""Rosters as files: reading them, importing them and exporting them."""

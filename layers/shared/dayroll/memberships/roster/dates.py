@@ -1,0 +1,67 @@
+"""Dates as files spell them. Whether the day or the month is first is settled once per file."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from enum import StrEnum
+
+from dateutil import parser
+
+from dayroll.errors import InvalidInput
+
+_TIME = r"(?:[T ,]+\d{1,2}[:.]\d\d.*)?"
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME, re.ASCII)
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)", re.ASCII)
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)" + _TIME, re.ASCII)
+_SERIAL = re.compile(r"([2-7]\d{4})(?:[.,]\d+)?", re.ASCII)  # A spreadsheet's count of days.
+_SERIAL_EPOCH = date(1899, 12, 30)
+_PROBES = (datetime(2001, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 (only their dates count)
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+def settle_order(values: Iterable[tuple[int, str]]) -> DateOrder:
+    """The order that the file's own values prove, given with their line numbers."""
+    proof: dict[DateOrder | None, str] = {}
+    for line, text in values:
+        if (match := _YEAR_LAST.fullmatch(text)) and (a := int(match[1])) != (b := int(match[2])):
+            if min(a, b) > 12 or max(a, b) > 31 or not min(a, b):
+                continue  # No date in either order; its row will say so.
+            order = DateOrder.DAY_FIRST if a > 12 else DateOrder.MONTH_FIRST if b > 12 else None
+            proof.setdefault(order, f"line {line}: {text!r}")
+    orders = [order for order in proof if order]
+    if len(orders) == 2:
+        raise InvalidInput(
+            f"{proof[DateOrder.DAY_FIRST]} has the day first, but "
+            f"{proof[DateOrder.MONTH_FIRST]} has the month first; write all dates one way"
+        )
+    if proof and not orders:
+        raise InvalidInput(
+            f"{proof[None]} could have the day or the month first, and no date settles it; "
+            "say which with --date-order day-first or --date-order month-first"
+        )
+    return orders[0] if orders else DateOrder.DAY_FIRST
+
+
+def parse(text: str, order: DateOrder) -> date:
+    """The date as written. Any time or offset beside it is dropped."""
+    try:
+        if match := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
+            return date(*map(int, match.groups()))
+        if match := _YEAR_LAST.fullmatch(text):
+            a, b, year = map(int, match.groups())
+            year += 0 if len(match[3]) == 4 else 2000 if year < 70 else 1900
+            return date(year, b, a) if order is DateOrder.DAY_FIRST else date(year, a, b)
+        if match := _SERIAL.fullmatch(text):
+            return _SERIAL_EPOCH + timedelta(days=int(match[1]))
+        if len(text) < 64 and re.search("[A-Za-z]{3}", text):
+            # dateutil fills in what is missing, so only a whole date reads alike under both.
+            one, other = (parser.parse(text, default=p, ignoretz=True).date() for p in _PROBES)
+            if one == other:
+                return one
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInput(f"{text!r:.60} is not a date")

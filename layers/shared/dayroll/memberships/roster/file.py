@@ -1,0 +1,169 @@
+"""A whole roster file, checked before anything is done with it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dayroll import sheets
+from dayroll.errors import InvalidInput
+from dayroll.memberships.coverage import number
+from dayroll.memberships.edits import parse_period
+from dayroll.memberships.facts import Cancellation, Facts, Term, in_order
+from dayroll.memberships.roster.columns import Columns
+from dayroll.memberships.roster.dates import settle_order
+from dayroll.memberships.roster.lines import FileOptions, Line, LineReader, Stated
+from dayroll.sheets import BadFile
+
+# More people or simultaneous rows than this under one id, and the id is taken to be a plan's.
+_MAX_PEOPLE = 2
+_MAX_OVERLAP = 10
+
+
+class Incoming(NamedTuple):
+    """One membership as the file has it."""
+
+    line: int
+    membership_id: str
+    facts: Facts
+    names_member: bool
+    stops: Mapping[str, Stated]  # Terms whose status column denies rights.
+    sequence: int
+
+
+@dataclass(frozen=True)
+class Roster:
+    tenants: dict[str, dict[str, Incoming]]
+    timezones: dict[str, str]
+    fields: frozenset[str]
+    rows: int
+    skipped: int
+
+
+def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None = None) -> Roster:
+    """`tenant_id` is that of the rows that name none. Raises BadFile with every bad row."""
+    options = options or FileOptions()
+    columns = Columns(options.columns)
+    sheet = sheets.read(path, columns.score, options.sheet, options.encoding)
+    places = columns.locate(sheet.header)
+    _require_dates(places, options)
+    if tenant_id is None and "tenant_id" not in places:
+        raise InvalidInput("the file has no tenant_id column; name the workspace with --tenant")
+
+    problems: list[tuple[int, str]] = []
+    rows = list(_cells(sheet, places, problems))
+    spelt = ((n, cells.get(name, "")) for n, cells in rows for name in ("starts_on", "ends_on"))
+    reader = LineReader(options, options.date_order or settle_order(spelt))
+    held: dict[tuple[str, str], list[Line]] = {}
+    timezones: dict[str, str] = {}
+    skipped = 0
+    for line_number, cells in rows:
+        try:
+            if (line := reader.read(line_number, cells)) is None:
+                skipped += 1
+                continue
+            if (tenant := line.tenant_id or tenant_id) is None:
+                raise InvalidInput("tenant_id is blank")
+            if line.timezone and timezones.setdefault(tenant, line.timezone) != line.timezone:
+                raise InvalidInput(f"{tenant} is in {timezones[tenant]} on an earlier line")
+            held.setdefault((tenant, line.membership_id), []).append(line)
+        except InvalidInput as error:
+            problems.append((line_number, str(error)))
+
+    tenants: dict[str, dict[str, Incoming]] = {}
+    for (tenant, membership_id), lines in held.items():
+        try:
+            tenants.setdefault(tenant, {})[membership_id] = _incoming(lines, options.shared_ids)
+        except InvalidInput as error:
+            problems.append((lines[-1].number, f"membership {membership_id!r}: {error}"))
+    if problems:
+        raise BadFile([f"line {n}: {problem}" for n, problem in sorted(problems)])
+    if not rows:
+        raise InvalidInput(f"{path} has a header but no rows")
+    return Roster(tenants, timezones, frozenset(places), len(rows), skipped)
+
+
+def _require_dates(places: Mapping[str, int], options: FileOptions) -> None:
+    if "starts_on" not in places and options.starts_on is None:
+        raise InvalidInput(
+            "the file has no known starts_on column; name it with --column starts_on=HEADER, "
+            "or give every row a date with --starts-on"
+        )
+    if options.period:
+        parse_period(options.period)
+    elif "ends_on" not in places and options.blank_end is None:
+        raise InvalidInput(
+            "the file has no known ends_on column; name it with --column ends_on=HEADER, "
+            "or give every row a length with --period, such as P1Y"
+        )
+
+
+def _cells(
+    sheet: sheets.Sheet, places: Mapping[str, int], problems: list[tuple[int, str]]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    width = len(sheet.header)
+    for line, cells in sheet.lines:
+        if any(cells[width:]):
+            problems.append(
+                (line, f"{len(cells)} cells under {width} headers; quote any separator")
+            )
+        else:
+            cells += [""] * (width - len(cells))
+            yield line, {field: cells[place] for field, place in places.items()}
+
+
+def _incoming(lines: list[Line], shared_ids: bool) -> Incoming:
+    if len(lines) > 1 and not shared_ids:
+        _require_one_holder(lines)
+    terms: dict[str, Term] = {}
+    stops: dict[str, Stated] = {}
+    seen = set()
+    # Longest first, so that the plain id goes to the same term however the rows are ordered.
+    for line in sorted(lines, key=lambda line: -number(line.term and line.term.ends_on)):
+        if (term := line.term) is None or (term, line.stated) in seen:
+            continue
+        seen.add((term, line.stated))
+        if term.term_id in terms:
+            if line.term_id:
+                raise InvalidInput(f"term {term.term_id!r} is given twice, differently")
+            term = term._replace(term_id=f"{term.term_id}.{len(terms)}")
+        terms[term.term_id] = term
+        if line.stated is not Stated.ACTIVE:
+            stops[term.term_id] = line.stated
+
+    latest_first = sorted(lines, key=lambda line: -number(line.term and line.term.starts_on))
+
+    def latest(name: str) -> Any:
+        return next(filter(None, (getattr(line, name) for line in latest_first)), None)
+
+    ended = tuple(sorted(line.term.term_id for line in lines if line.term and line.rejoin_ended))
+    last_day, member_id = latest("cancelled_after"), latest("member_id")
+    facts = Facts(
+        member_id or lines[0].membership_id,
+        latest("plan"),
+        in_order(list(terms.values())),
+        tuple(sorted({line.term_id for line in lines if line.term_id and line.term is None})),
+        latest("freezes") or (),
+        Cancellation(last_day, ended) if last_day else None,
+    )
+    first = lines[0]
+    where = (first.number, first.membership_id)
+    return Incoming(*where, facts.checked(), bool(member_id), stops, first.sequence)
+
+
+def _require_one_holder(lines: Sequence[Line]) -> None:
+    """Some systems, such as WordPress plug-ins, call the plan's id membership_id."""
+    members = {line.member_id for line in lines} - {None}
+    people = {line.person for line in lines} - {""}
+    spans = {line.term[1:3] for line in lines if line.term and not line.term_id}
+    edges = sorted(e for first, last in spans for e in [(number(first), 1), (number(last) + 1, -1)])
+    depth = deepest = 0
+    for _, step in edges:
+        deepest = max(deepest, depth := depth + step)
+    alike = sum(not line.term_id for line in lines) / max(1, len(spans))
+    if len(members) > 1 or len(people) > _MAX_PEOPLE or max(deepest, alike) > _MAX_OVERLAP:
+        raise InvalidInput(
+            f"its {len(lines)} rows, from line {lines[0].number}, seem to be different people's, "
+            "so this column may be the plan; name the column that tells people apart with "
+            "--column membership_id=HEADER, or pass --shared-ids if they are one membership"
+        )

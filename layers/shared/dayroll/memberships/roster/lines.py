@@ -1,0 +1,204 @@
+"""One row of a roster file, as typed values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from functools import cache
+from typing import NamedTuple
+
+from dayroll.clock import DAY, check_date, check_zone
+from dayroll.errors import InvalidInput
+from dayroll.ids import check_name, check_path_id
+from dayroll.memberships.edits import parse_period
+from dayroll.memberships.facts import Freeze, Term
+from dayroll.memberships.roster import dates
+from dayroll.memberships.roster.dates import DateOrder
+from dayroll.sheets import fold
+
+
+class Stated(StrEnum):
+    """What a file's status column can mean."""
+
+    ACTIVE = "active"  # The dates decide.
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+    ON_HOLD = "on-hold"
+
+
+_STATUS_WORDS = {
+    Stated.ACTIVE: "active current new grace ingrace paid trial trialing valid renewed upcoming "
+    "lifetime pendingcancel pendingcancellation wcactive wcpendingcancel",
+    Stated.CANCELLED: "cancelled canceled terminated deceased refunded admincancelled "
+    "wccancelled resigned",
+    Stated.EXPIRED: "expired lapsed inactive ended wcexpired",
+    Stated.ON_HOLD: "onhold hold frozen paused suspended wconhold",
+}
+_STATUSES = {word: stated for stated, words in _STATUS_WORDS.items() for word in words.split()}
+_LIFETIME = {"lifetime", "never", "life", "forever", "neverexpires", "noexpiry", "unlimited"}
+_BLANK = re.compile(r"|[-\u2013\u2014]+|#?n/?a|null|none|nan|nil|\\n", re.IGNORECASE)
+_NO_DATE = re.compile(r"0|0000-00-00.*|(1970-01-01|1899-12-30)( 00:00:00)?")
+_MANGLED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+_WHOLE = re.compile(r"(\d{1,9})(?:[.,]0+)?(?: ?days?)?", re.ASCII | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """What settles a file that does not speak for itself."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    date_order: DateOrder | None = None
+    blank_end: str | None = None  # "lifetime", "skip", a date or a period.
+    starts_on: date | None = None
+    period: str | None = None
+    statuses: Mapping[str, str] = field(default_factory=dict)
+    shared_ids: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class Line(NamedTuple):
+    number: int
+    tenant_id: str | None
+    timezone: str | None
+    membership_id: str
+    member_id: str | None
+    plan: str | None
+    person: str
+    term_id: str | None
+    term: Term | None  # None if the row records a removal.
+    stated: Stated
+    rejoin_ended: bool
+    cancelled_after: date | None
+    freezes: tuple[Freeze, ...]
+    sequence: int
+
+
+class LineReader:
+    def __init__(self, options: FileOptions, order: DateOrder) -> None:
+        self._options = options
+        self._parse = cache(lambda text: dates.parse(text, order))
+        try:
+            said = {fold(word): Stated(means) for word, means in options.statuses.items()}
+        except ValueError:
+            raise InvalidInput(f"a status must mean one of {', '.join(Stated)}") from None
+        self._statuses = _STATUSES | said
+
+    def read(self, number: int, cells: Mapping[str, str]) -> Line | None:
+        """None for a row that the options say to skip."""
+
+        def optional(name: str) -> str | None:
+            text = cells.get(name)
+            return None if text is None or _BLANK.fullmatch(text) else text
+
+        tenant_id, timezone = cells.get("tenant_id"), optional("timezone")
+        membership_id = _id("membership_id", cells["membership_id"])
+        member_id, term_id = optional("member_id"), optional("term_id")
+        rejoin = fold(cells.get("rejoin", ""))
+        term = None
+        if not (term_id and _is_yes(cells.get("term_removed", ""))):
+            starts_on = self._start(cells)
+            ends_on = self._end(cells, starts_on)
+            if ends_on == "skip":
+                return None
+            assert not isinstance(ends_on, str)
+            grace, cut = optional("grace_days"), optional("cut_after")
+            term = Term(
+                term_id or starts_on.isoformat(),
+                starts_on,
+                ends_on,
+                _whole("grace_days", grace) if grace else None,
+                rejoin == "ended" or _is_yes(rejoin),
+                self._date("cut_after", cut) if cut else None,
+            ).checked()
+        cancelled_after = optional("cancelled_after")
+        return Line(
+            number,
+            check_name("tenant_id", tenant_id) if tenant_id else None,
+            timezone and check_zone(timezone),
+            membership_id,
+            member_id and _id("member_id", member_id),
+            " ".join(cells.get("plan", "").split()) or None,
+            cells.get("person", "").casefold(),
+            term_id and _id("term_id", term_id),
+            term,
+            self._stated(optional("status")),
+            rejoin == "ended",
+            self._date("cancelled_after", cancelled_after) if cancelled_after else None,
+            self._freezes(optional("freezes")),
+            _whole("event_sequence", optional("event_sequence") or "0"),
+        )
+
+    def _date(self, name: str, text: str) -> date:
+        try:
+            day = self._parse(text)
+        except InvalidInput as error:
+            raise InvalidInput(f"{name} {error}") from None
+        return day if day.year == date.max.year and name == "ends_on" else check_date(name, day)
+
+    def _start(self, cells: Mapping[str, str]) -> date:
+        text = cells.get("starts_on", "")
+        if not _BLANK.fullmatch(text) and not text.startswith("0000"):
+            return self._date("starts_on", text)
+        if self._options.starts_on is None:
+            raise InvalidInput("starts_on is blank; supply a date with --starts-on")
+        return self._options.starts_on
+
+    def _end(self, cells: Mapping[str, str], starts_on: date) -> date | str | None:
+        text = cells.get("ends_on")
+        if text is None or _BLANK.fullmatch(text) or _NO_DATE.fullmatch(text):
+            meaning = self._options.blank_end or self._options.period
+            if meaning is None:
+                raise InvalidInput(
+                    f"ends_on is {text!r}, which means lifetime in some systems and auto-renewing "
+                    "in others; say which with --blank-end lifetime, skip, a date or a period"
+                )
+            if meaning == "skip":
+                return meaning
+            if meaning[:1] in "Pp":
+                return starts_on + parse_period(meaning) - DAY
+            text = meaning
+        if not text[:1].isdigit() and fold(text) in _LIFETIME:
+            return None
+        day = self._date("ends_on", text)
+        return None if day.year == date.max.year else day
+
+    def _stated(self, text: str | None) -> Stated:
+        stated = Stated.ACTIVE if text is None else self._statuses.get(fold(text))
+        if stated is None:
+            raise InvalidInput(
+                f"status {text!r:.40} is not known; say what it means with "
+                f"--status WORD={'|'.join(Stated)}"
+            )
+        return stated
+
+    def _freezes(self, text: str | None) -> tuple[Freeze, ...]:
+        """As in `2026-06-10..2026-06-19 & 2026-09-01.. uncredited`."""
+        freezes = []
+        for part in text.split("&") if text else ():
+            span = part.strip().removesuffix("uncredited")
+            first, dots, last = map(str.strip, span.partition(".."))
+            if not dots:
+                raise InvalidInput(f"freeze {part!r:.60} is not of the form FIRST..LAST")
+            ends_on = self._date("freeze", last) if last else None
+            freezes.append(Freeze(self._date("freeze", first), ends_on, span == part.strip()))
+        return tuple(freeze.checked() for freeze in freezes)
+
+
+def _id(name: str, text: str) -> str:
+    if _MANGLED.fullmatch(text):
+        raise InvalidInput(f"{name} {text!r} was rounded by a spreadsheet; save the column as text")
+    if not text:
+        raise InvalidInput(f"{name} is blank")
+    return check_path_id(name, text)
+
+
+def _whole(name: str, text: str) -> int:
+    if not (match := _WHOLE.fullmatch(text)):
+        raise InvalidInput(f"{name} {text!r:.40} is not a whole number")
+    return int(match[1])
+
+
+def _is_yes(text: str) -> bool:
+    return text.casefold() in ("yes", "y", "true", "1")
