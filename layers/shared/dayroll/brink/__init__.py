@@ -1,0 +1,7 @@
+"""PAR Brink POS orders as a job. It uses only what `dayroll` exports, as a user's job would."""
+
+from dayroll.brink.binding import bind
+from dayroll.brink.job import orders
+from dayroll.brink.sales import DaySales, sales
+
+__all__ = ["DaySales", "bind", "orders", "sales"]

@@ -1,0 +1,70 @@
+"""The three stages: extract a store's day, normalize it, summarise its sales."""
+
+from contextlib import ExitStack, closing
+from datetime import time
+from decimal import Decimal
+from tempfile import TemporaryFile
+
+import msgspec
+
+from dayroll import Job, Outcome, Run
+from dayroll.brink import records, reply
+from dayroll.brink.server import BrinkError, Server
+
+SECRET = "brink"
+MONEY = ("gross_sales", "net_sales", "tax", "total")
+
+orders = Job("brink", at=time(6), days_behind=1, catch_up="each")
+
+
+@orders.stage(name="brink.extract")
+def extract(run: Run) -> Outcome:
+    server = Server.parse(run.settings["server"], run.settings["dedicated"])
+    with TemporaryFile() as raw:
+        with run.pace(f"brink {server.origin}", calls=server.calls, rest=server.rest) as wait:
+            if wait:
+                return run.continue_later(wait)
+            server.get_orders(run.secret(SECRET), run.business_date, raw, run.details)
+        raw.seek(0)
+        run.details["orders"] = count = sum(1 for _ in reply.orders(raw))
+        previous = None if count or run.options.get("force") is True else run.previous
+        if previous and (had := previous.details["orders"]):
+            raise BrinkError(f"the reply is empty but the day has {had} orders; force it if true")
+        raw.seek(0)
+        run.write("raw.xml", raw, expires=True)
+    return None
+
+
+@orders.stage(name="brink.normalize", upstream=extract)
+def normalize(run: Run) -> Outcome:
+    encoder = msgspec.json.Encoder()  # Writes decimals as strings, digit for digit.
+    counts = {"orders": 0, "items": 0, "payments": 0}
+    with ExitStack() as held:
+        files = {name: held.enter_context(TemporaryFile()) for name in counts}
+        for element in reply.orders(held.enter_context(closing(run.upstream.open("raw.xml")))):
+            order, items, payments = records.normalize(element)
+            for name, rows in zip(counts, ([order], items, payments), strict=True):
+                files[name].write(encoder.encode_lines(rows))
+                counts[name] += len(rows)
+        for name, file in files.items():
+            file.seek(0)
+            run.write(f"{name}.jsonl", file)
+    return counts
+
+
+@orders.stage(name="brink.summarise", upstream=normalize)
+def summarise(run: Run) -> Outcome:
+    """Sums of what PAR states for closed orders. Nothing is recomputed from their parts."""
+    counts = {"orders": 0, "closed_orders": 0, "transactions": 0}
+    money = dict.fromkeys(MONEY, Decimal("0.00"))
+    for line in run.upstream.read("orders.jsonl").splitlines():
+        order = msgspec.json.decode(line)
+        counts["orders"] += 1
+        if order["is_closed"]:
+            counts["closed_orders"] += 1
+            counts["transactions"] += order["count"] or 0
+            for name in MONEY:
+                money[name] += Decimal(order[name] or 0)
+    summary = {**counts, **money}
+    run.write("summary.json", msgspec.json.encode(summary))
+    return summary

@@ -1,0 +1,129 @@
+"""An order's XML as flat records. Only the fields named here get out, so card data does not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeVar
+
+from lxml import etree
+
+from dayroll.brink.reply import local_name
+from dayroll.brink.server import BrinkError
+
+T = TypeVar("T")
+Record = dict[str, Any]
+
+_TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
+_DECIMAL = re.compile(r"[-+]?(\d{1,18}(\.\d*)?|\.\d+)", re.ASCII)
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class Normalized(NamedTuple):
+    order: Record
+    items: list[Record]
+    payments: list[Record]
+
+
+class _Fields:
+    """An element's children by name. One that is missing, nil or empty reads as None."""
+
+    def __init__(self, element: etree._Element) -> None:
+        self.kind = (element.get(_TYPE) or local_name(element)).rpartition(":")[2]
+        self._children = {local_name(child): child for child in element}
+
+    def get(self, name: str, parse: Callable[[str], T]) -> T | None:
+        child = self._children.get(name)
+        if child is None or not (text := (child.text or "").strip()):
+            return None
+        try:
+            return parse(text)
+        except (ValueError, KeyError):
+            raise BrinkError(f"{name} at line {child.sourceline} is malformed") from None
+
+    def money(self, name: str) -> Decimal | None:
+        return self.get(name, _decimal)
+
+    def flag(self, name: str) -> bool:
+        return bool(self.get(name, _FLAGS.__getitem__))
+
+    def time(self, name: str) -> datetime | None:
+        """DateTime is already UTC: the offset only says what the store's clock showed."""
+        child = self._children.get(name)
+        if child is None or (instant := (parts := _Fields(child)).get("DateTime", _utc)) is None:
+            return None
+        zone = parts.get("OffsetMinutes", lambda text: timezone(timedelta(minutes=int(text))))
+        return instant.astimezone(zone or UTC) if instant.year > 1 else None
+
+    def each(self, name: str) -> Iterator[_Fields]:
+        return (_Fields(child) for child in self._children.get(name, ()) if len(child))
+
+
+def normalize(element: etree._Element) -> Normalized:
+    order = _Fields(element)
+    key = {"order_id": order.get("Id", str)}  # As text: JSON readers round large numbers.
+    record = key | {
+        "number": order.get("Number", str),
+        "business_date": order.get("BusinessDate", lambda text: date.fromisoformat(text[:10])),
+        "opened_at": order.time("OpenedTime"),
+        "closed_at": order.time("ClosedTime"),
+        "is_closed": order.flag("IsClosed"),
+        "is_refund": order.flag("IsRefund"),
+        "count": order.get("Count", int),
+        "guest_count": order.get("GuestCount", int),
+        "gross_sales": order.money("GrossSales"),
+        "net_sales": order.money("NetSales"),
+        "tax": order.money("Tax"),
+        "total": order.money("Total"),
+    }
+    items = [key | _item(entry) for entry in order.each("Entries")]
+    return Normalized(record, items, [key | _payment(p) for p in order.each("Payments")])
+
+
+def _item(entry: _Fields) -> Record:
+    is_gift_card = entry.kind == "OrderGiftCard"
+    flags = {
+        f"is_{name.lower()}": entry.flag(f"Is{name}") for name in ("Voided", "Deleted", "Cleared")
+    }
+    return {
+        "entry_id": entry.get("Id", str),
+        "kind": "gift_card" if is_gift_card else "item",
+        "item_id": entry.get("ItemId", str),
+        "description": None if is_gift_card else entry.get("Description", str),
+        "price": entry.money("Price"),
+        "gross_sales": entry.money("GrossSales"),
+        "net_sales": entry.money("NetSales"),
+        **flags,
+        "is_sale": not is_gift_card and not any(flags.values()),
+        "modifiers": _modifiers(entry),
+    }
+
+
+def _modifiers(parent: _Fields) -> list[Record]:
+    return [
+        {"item_id": m.get("ItemId", str), "price": m.money("Price"), "modifiers": _modifiers(m)}
+        for m in parent.each("Modifiers")
+    ]
+
+
+def _payment(payment: _Fields) -> Record:
+    return {
+        "payment_id": payment.get("Id", str),
+        "tender_id": payment.get("TenderId", str),
+        "amount": payment.money("Amount"),
+        "tip": payment.money("TipAmount"),
+        "is_deleted": payment.flag("IsDeleted"),
+    }
+
+
+def _decimal(text: str) -> Decimal:
+    if not _DECIMAL.fullmatch(text):
+        raise ValueError
+    return Decimal(text)
+
+
+def _utc(text: str) -> datetime:
+    instant = datetime.fromisoformat(text)
+    return instant if instant.tzinfo else instant.replace(tzinfo=UTC)

@@ -1,0 +1,44 @@
+"""Sales by day, from the current batches."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Literal
+
+import msgspec
+
+from dayroll import Dayroll, InvalidInput
+from dayroll.brink.job import summarise
+
+MAX_DAYS = 3660
+
+
+@dataclass(frozen=True)
+class DaySales:
+    """A day that is missing has no figures, which is not the same as no sales."""
+
+    business_date: date
+    state: Literal["current", "stale", "missing"]
+    orders: int | None = None
+    closed_orders: int | None = None
+    transactions: int | None = None
+    gross_sales: Decimal | None = None
+    net_sales: Decimal | None = None
+    tax: Decimal | None = None
+    total: Decimal | None = None
+
+
+def sales(app: Dayroll, tenant_id: str, first: date, last: date) -> list[DaySales]:
+    if (last - first).days >= MAX_DAYS:
+        raise InvalidInput(f"a report covers at most {MAX_DAYS} days")
+    app.workspaces.get(tenant_id)
+    found = {}
+    for stage in app.batches.status(tenant_id, first, last):
+        if stage.pipeline_stage == summarise.name and stage.current:
+            day = {
+                "business_date": stage.business_date,
+                "state": "stale" if stage.stale else "current",
+            }
+            found[stage.business_date] = msgspec.convert(stage.current.details | day, DaySales)
+    days = (first + timedelta(days=n) for n in range((last - first).days + 1))
+    return [found.get(day) or DaySales(day, "missing") for day in days]
