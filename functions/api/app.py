@@ -1,0 +1,5 @@
+"""The HTTP API."""
+
+from dayroll.api.handler import Api
+
+handler = Api()

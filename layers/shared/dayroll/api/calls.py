@@ -1,0 +1,61 @@
+"""Calling the API function without a gateway: the event that one would send, and the reply."""
+
+import base64
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import parse_qsl
+
+from dayroll.api.grants import claim_name
+
+
+@dataclass(frozen=True)
+class Reply:
+    status_code: int
+    headers: dict[str, str]
+    text: str
+
+    @classmethod
+    def of(cls, response: Mapping[str, Any]) -> Self:
+        return cls(response["statusCode"], response["headers"], response["body"])
+
+    def json(self) -> Any:
+        return json.loads(self.text)
+
+
+def claims(subject: str, grants: Iterable[str]) -> dict[str, str]:
+    return {"sub": subject, claim_name(): f"[{' '.join(grants)}]"}
+
+
+def body(value: Any) -> bytes:
+    return b"" if value is None else json.dumps(value, default=str).encode()
+
+
+def event(
+    method: str,
+    target: str,
+    claims: Mapping[str, Any],
+    headers: Mapping[str, str] | None,
+    body: bytes,
+) -> dict[str, Any]:
+    """Payload format 2.0."""
+    path, _, query = target.partition("?")
+    parameters: dict[str, str] = {}
+    for name, value in parse_qsl(query, keep_blank_values=True):
+        parameters[name] = f"{parameters[name]},{value}" if name in parameters else value
+    return {
+        "version": "2.0",
+        "routeKey": f"{method.upper()} /{{proxy+}}",
+        "rawPath": path,
+        "rawQueryString": query,
+        "queryStringParameters": parameters,
+        "headers": {name.lower(): value for name, value in (headers or {}).items()},
+        "requestContext": {
+            "stage": "$default",
+            "http": {"method": method.upper(), "path": path},
+            "authorizer": {"jwt": {"claims": dict(claims)}},
+        },
+        "body": base64.b64encode(body).decode(),
+        "isBase64Encoded": True,
+    }

@@ -1,0 +1,71 @@
+"""Who is calling, and what they may do. Whatever is not understood grants nothing."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from dayroll.errors import DayrollError, NotFound
+
+
+class Role(IntEnum):
+    READER = 1
+    STAFF = 2
+    OPERATOR = 3
+
+
+class Forbidden(DayrollError):
+    pass
+
+
+def claim_name() -> str:
+    return os.environ.get("DAYROLL_GRANTS_CLAIM", "grants")
+
+
+@dataclass(frozen=True)
+class Caller:
+    subject: str | None
+    grants: frozenset[str]
+
+    @classmethod
+    def of(cls, event: Mapping[str, Any]) -> "Caller":
+        authorizer = event["requestContext"].get("authorizer") or {}
+        claims = (authorizer.get("jwt") or {}).get("claims") or {}
+        subject = claims.get("sub")
+        return cls(
+            subject[:256] if isinstance(subject, str) else None, _names(claims.get(claim_name()))
+        )
+
+    def require(self, needed: Role, tenant_id: str | None) -> None:
+        """To someone with rights elsewhere, a workspace that is not theirs does not exist."""
+        if "operator" in self.grants:
+            return
+        held = [
+            role
+            for role in (Role.READER, Role.STAFF)
+            if self.grants & {f"{role.name.lower()}:{name}" for name in (tenant_id, "*")}
+        ]
+        if tenant_id and not held and any(g.startswith(("reader:", "staff:")) for g in self.grants):
+            raise NotFound(f"there is no workspace {tenant_id!r}")
+        if not tenant_id or max(held, default=0) < needed:
+            raise Forbidden(f"this needs the {needed.name.lower()} grant")
+
+
+def _names(claim: object) -> frozenset[str]:
+    """The gateway may pass an array as it is, as JSON, or as one string: "[a b]"."""
+    if isinstance(claim, str):
+        try:
+            claim = (
+                json.loads(claim) if claim.startswith('["') else re.split(r"[ ,]+", _bare(claim))
+            )
+        except ValueError:
+            return frozenset()
+    names = claim if isinstance(claim, list) else []
+    return frozenset(name for name in names if isinstance(name, str))
+
+
+def _bare(claim: str) -> str:
+    return claim[1:-1] if claim.startswith("[") and claim.endswith("]") else claim

@@ -1,0 +1,31 @@
+"""The OpenAPI document, made from the routes. `make docs` writes it to docs/openapi.json."""
+
+import json
+from typing import Any
+
+from dayroll.api import routes  # noqa: F401 (importing them registers them)
+from dayroll.api.routing import resolver
+
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "For 24 hours, a repeat of this request gets the first reply.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+}
+
+
+def document() -> dict[str, Any]:
+    made: dict[str, Any] = json.loads(
+        resolver.get_openapi_json_schema(title="Dayroll", version="1")
+    )
+    made["security"] = [{"jwt": []}]
+    made["components"]["securitySchemes"] = {"jwt": {"type": "http", "scheme": "bearer"}}
+    for operations in made["paths"].values():
+        for method, operation in operations.items():
+            if method != "get":
+                operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)
+    return made
+
+
+if __name__ == "__main__":
+    print(json.dumps(document(), indent=1, sort_keys=True))

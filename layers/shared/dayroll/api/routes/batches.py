@@ -1,0 +1,53 @@
+from typing import Any
+
+from dayroll.api.grants import Role
+from dayroll.api.routing import WORKSPACE, actor, app, route
+from dayroll.api.schemas import Day, Id, Limit, RollbackIn
+from dayroll.aws.queries import Page
+from dayroll.batches.batch import Batch, BatchStatus, StageKey, StageStatus
+from dayroll.clock import FIRST_DATE, LAST_DATE
+
+DAY = f"{WORKSPACE}/days/<business_date>"
+
+
+@route("GET", DAY, Role.READER)
+def get_day(tenant_id: Id, business_date: Day) -> list[StageStatus]:
+    """Each stage's current batch, last attempt and staleness"""
+    app().workspaces.require(tenant_id)
+    return app().batches.status(tenant_id, business_date)
+
+
+@route("GET", f"{WORKSPACE}/batches", Role.READER)
+def list_batches(
+    tenant_id: Id,
+    first: Day | None = None,
+    last: Day | None = None,
+    pipeline_stage: str | None = None,
+    status: BatchStatus | None = None,
+    is_current: bool | None = None,
+    company_id: str | None = None,
+    reset_of_batch_id: str | None = None,
+    upstream_batch_id: str | None = None,
+    cursor: str | None = None,
+    limit: Limit = 100,
+) -> Page[Batch]:
+    """List batches by date and stage"""
+    filters = {
+        "pipeline_stage": pipeline_stage,
+        "status": status,
+        "is_current": is_current,
+        "company_id": company_id,
+        "reset_of_batch_id": reset_of_batch_id,
+        "upstream_batch_id": upstream_batch_id,
+    }
+    where: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
+    dates = (first or FIRST_DATE, last or LAST_DATE)
+    app().workspaces.require(tenant_id)
+    return app().batches.between(tenant_id, *dates, cursor=cursor, limit=limit, **where)
+
+
+@route("POST", f"{DAY}/stages/<pipeline_stage>/rollback", Role.OPERATOR)
+def roll_back(tenant_id: Id, business_date: Day, pipeline_stage: Id, body: RollbackIn) -> Batch:
+    """Make an earlier success current again"""
+    key = StageKey(tenant_id, business_date, pipeline_stage)
+    return app().batches.rollback(key, **body.model_dump(), actor=actor() or "unknown")

@@ -1,0 +1,118 @@
+"""What requests may hold, and the replies that no feature has a type for."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
+
+from aws_lambda_powertools.event_handler.openapi.params import Query
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StrictBool, StrictInt
+
+from dayroll.aws.queries import MAX_PAGE
+
+
+def _iso_date(value: object) -> object:
+    """Pydantic would also take a timestamp, whose date depends on a zone."""
+    if not isinstance(value, str) or not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        raise ValueError("must be a date such as 2027-01-31")
+    return value
+
+
+Day = Annotated[date, BeforeValidator(_iso_date)]
+Id = Annotated[str, AfterValidator(lambda segment: unquote(segment))]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class WorkspaceIn(Body):
+    """A new workspace needs timezone and grace_days. What is left out stays as it is."""
+
+    timezone: str | None = None
+    grace_days: StrictInt | None = None
+    company_id: str | None = None
+    reminder_days: list[StrictInt] | None = None
+    closed: StrictBool | None = None
+
+
+class TermIn(Body):
+    """Both dates are inclusive. For life, ends_on is null; it cannot be left out."""
+
+    starts_on: Day
+    ends_on: Day | None
+    grace_days: StrictInt | None = None
+    member_id: str | None = None
+    plan: str | None = None
+    rejoin: StrictBool = False
+
+
+class RenewalIn(Body):
+    term_id: str
+    period: str
+    rejoin: StrictBool = False
+
+
+class CancellationIn(Body):
+    last_day: Day | Literal["now"]
+
+
+class FreezeIn(Body):
+    starts_on: Day
+    ends_on: Day | None = None
+    credit: StrictBool = True
+
+
+class FreezeEndIn(Body):
+    ends_on: Day | None
+
+
+class SweepIn(Body):
+    all: StrictBool = False
+
+
+class PauseIn(Body):
+    reason: str = "paused by hand"
+
+
+class DateIn(Body):
+    business_date: Day
+
+
+class RerunIn(DateIn):
+    from_stage: str | None = None
+    only: StrictBool = False
+    options: dict[str, Any] = {}
+
+
+class RangeIn(Body):
+    first: Day
+    last: Day
+
+
+class BackfillIn(RangeIn):
+    only_missing: StrictBool = False
+    options: dict[str, Any] = {}
+
+
+class RollbackIn(Body):
+    batch_id: str
+    expected_current: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Counted:
+    count: int
+
+
+@dataclass(frozen=True)
+class Error:
+    code: str
+    message: str
+
+
+class ErrorReply(BaseModel):
+    error: Error

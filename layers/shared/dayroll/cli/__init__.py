@@ -1,0 +1,1 @@
+"""The `dayroll` command."""

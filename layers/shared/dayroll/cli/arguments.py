@@ -1,0 +1,107 @@
+"""Arguments and options that several commands take."""
+
+import runpy
+from collections.abc import Callable, Iterable
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from dayroll.aws.queries import MAX_PAGE, Page, every
+from dayroll.cli import output
+from dayroll.clock import check_date
+from dayroll.errors import InvalidInput
+from dayroll.memberships.roster.dates import DateOrder
+from dayroll.memberships.roster.lines import FileOptions
+from dayroll.schedules.job import Job
+
+T = TypeVar("T")
+
+
+def parse_date(text: str) -> date:
+    try:
+        return check_date("the date", date.fromisoformat(text))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a date such as 2027-01-31") from None
+
+
+def date_option(*names: str, help: str) -> Any:
+    return typer.Option(*names, parser=parse_date, metavar="DATE", help=help)
+
+
+Tenant = Annotated[str, typer.Argument(metavar="TENANT", help="The workspace's tenant id.")]
+Day = Annotated[date, typer.Argument(parser=parse_date, metavar="DATE", help="A business date.")]
+First = Annotated[date, date_option("--from", help="The first date.")]
+Last = Annotated[date, date_option("--to", help="The last date, inclusive.")]
+OptionalFirst = Annotated[date | None, date_option("--from", help="The first date.")]
+OptionalLast = Annotated[date | None, date_option("--to", help="The last date, inclusive.")]
+Limit = Annotated[int, typer.Option(min=0, help="How many to list; 0 lists all.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen; write nothing.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result; exit 1 if it fails.")]
+Out = Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file to write.")]
+
+
+def listed(read: Callable[[str | None, int], Page[T]], limit: int) -> list[T]:
+    """Follow pages up to a --limit, and say so if there is more."""
+    found = every(lambda cursor: read(cursor, min(limit + 1, MAX_PAGE) if limit else MAX_PAGE))
+    items = list(islice(found, limit or None))
+    if next(found, None) is not None:
+        output.remark(f"Showing the first {limit}; --limit 0 lists all.")
+    return items
+
+
+def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
+    parts = [text.partition("=") for text in given or ()]
+    if any(not equals for _, equals, _ in parts):
+        raise InvalidInput(f"{option} takes NAME=VALUE")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def load_jobs(path: Path) -> list[Job]:
+    """The jobs that a Python file defines or imports."""
+    if not path.is_file():
+        raise InvalidInput(f"there is no file {path}")
+    jobs = [value for value in runpy.run_path(str(path)).values() if isinstance(value, Job)]
+    if not jobs:
+        raise InvalidInput(f"{path} defines no Job")
+    return jobs
+
+
+def file_options(
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=HEADER", help="Say which column is a field; FIELD= ignores it."
+        ),
+    ] = None,
+    date_order: Annotated[
+        DateOrder | None, typer.Option(help="How to read 04/05/2021 if the file does not show.")
+    ] = None,
+    blank_end: Annotated[
+        str | None,
+        typer.Option(metavar="MEANING", help="A blank end is: lifetime, skip, a date or a period."),
+    ] = None,
+    starts_on: Annotated[date | None, date_option(help="The start of rows that have none.")] = None,
+    period: Annotated[
+        str | None, typer.Option(help="The length of rows that have no end, such as P1Y.")
+    ] = None,
+    status: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WORD=MEANING", help="A status is: active, cancelled, expired, on-hold."
+        ),
+    ] = None,
+    shared_ids: Annotated[
+        bool, typer.Option("--shared-ids", help="Several people may hold one membership id.")
+    ] = False,
+    sheet: Annotated[str | None, typer.Option(help="The worksheet to read.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="If the text is not Unicode or Windows-1252.")
+    ] = None,
+) -> FileOptions:
+    columns, statuses = pairs("--column", column), pairs("--status", status)
+    return FileOptions(
+        columns, date_order, blank_end, starts_on, period, statuses, shared_ids, sheet, encoding
+    )

@@ -1,0 +1,82 @@
+import shutil
+import sys
+from contextlib import closing
+from typing import Annotated, Any
+
+import typer
+
+from dayroll.batches.batch import BatchStatus, StageKey
+from dayroll.cli import output
+from dayroll.cli.arguments import Day, Limit, OptionalFirst, OptionalLast, Tenant, listed
+from dayroll.cli.session import Session, actor, command, group
+from dayroll.clock import FIRST_DATE, LAST_DATE
+
+commands = group("Read the ledger, and roll a stage back.")
+
+Stage = Annotated[str, typer.Argument(metavar="STAGE", help="The stage's name.")]
+
+
+@command(commands, "day", "batches day gym-1 2027-01-03")
+def day_(cli: Session, tenant: Tenant, day: Day) -> None:
+    """Show each stage of a day: its current batch, last attempt and staleness."""
+    cli.app.workspaces.require(tenant)
+    stages = cli.app.batches.status(tenant, day)
+    rows = (
+        (
+            *(s.pipeline_stage, s.current and s.current.batch_id, s.stale_reason or "no"),
+            *(s.last_attempt.status, s.last_attempt.error_details or s.last_attempt.details),
+        )
+        for s in stages
+    )
+    header = ["stage", "current batch", "stale", "last attempt", "its error or details"]
+    cli.show(stages, lambda: output.print_table(header, rows))
+
+
+@command(commands, "list", "batches list gym-1 --from 2027-01-01 --status failed")
+def list_(
+    cli: Session,
+    tenant: Tenant,
+    first: OptionalFirst = None,
+    last: OptionalLast = None,
+    stage: Annotated[str | None, typer.Option(help="Only this stage.")] = None,
+    status: Annotated[BatchStatus | None, typer.Option(help="Only this status.")] = None,
+    current: Annotated[bool, typer.Option("--current", help="Only current batches.")] = False,
+    limit: Limit = 100,
+) -> None:
+    """List batches by date and stage."""
+    cli.app.workspaces.require(tenant)
+    filters = {"pipeline_stage": stage, "status": status, "is_current": current}
+    where: dict[str, Any] = {name: value for name, value in filters.items() if value}
+    which, read = (tenant, first or FIRST_DATE, last or LAST_DATE), cli.app.batches.between
+    found = listed(lambda cursor, n: read(*which, cursor=cursor, limit=n, **where), limit)
+    cli.table(
+        found, "business_date pipeline_stage attempt batch_id status is_current error_details"
+    )
+
+
+@command(commands, "output", "batches output gym-1 2027-01-03 count visits.json")
+def output_(cli: Session, tenant: Tenant, day: Day, stage: Stage, name: str) -> None:
+    """Print one of the current batch's outputs, as it is."""
+    batch = cli.app.upstream.resolve(StageKey(tenant, day, stage))
+    with closing(cli.app.outputs(batch).open(name)) as stream:
+        shutil.copyfileobj(stream, sys.stdout.buffer)
+
+
+@command(
+    commands,
+    "rollback",
+    "batches rollback gym-1 2027-01-03 count --to OLD_ID --expect NEW_ID --reason 'bad feed'",
+)
+def rollback(
+    cli: Session,
+    tenant: Tenant,
+    day: Day,
+    stage: Stage,
+    to: Annotated[str, typer.Option(help="The earlier success to make current.")],
+    expect: Annotated[str, typer.Option(help="The batch that is current now.")],
+    reason: Annotated[str, typer.Option(help="Recorded on the batch.")],
+) -> None:
+    """Make an earlier success current again."""
+    key = StageKey(tenant, day, stage)
+    batch = cli.app.batches.rollback(key, to, expected_current=expect, actor=actor(), reason=reason)
+    cli.say(batch, f"Batch {batch.batch_id} is current for {key}.")

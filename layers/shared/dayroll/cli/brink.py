@@ -1,0 +1,68 @@
+import os
+from dataclasses import astuple, fields
+from typing import Annotated
+
+import typer
+
+from dayroll import brink, sheets
+from dayroll.cli import output, schedules
+from dayroll.cli.arguments import First, Last, Out, Tenant, Wait
+from dayroll.cli.session import Session, actor, command, group
+
+commands = group("Bind a PAR Brink store, backfill its orders and report its sales.")
+
+_COLUMNS = [field.name for field in fields(brink.DaySales)]
+
+
+@command(commands, "bind", "brink bind diner-1 --server brink.example.com")
+def bind(
+    cli: Session,
+    tenant: Tenant,
+    server: Annotated[str, typer.Option(help="The host that PAR gave you.")],
+    dedicated: Annotated[bool, typer.Option("--dedicated", help="It is yours alone.")] = False,
+) -> None:
+    """Bind a store and schedule it each morning.
+
+    The tokens come from BRINK_ACCESS_TOKEN and BRINK_LOCATION_TOKEN, or are asked for.
+    """
+    cli.app.workspaces.get(tenant)
+    access, location = (
+        os.environ.get(f"BRINK_{name.upper()}_TOKEN")
+        or typer.prompt(f"{name} token", hide_input=True, err=True)
+        for name in ("Access", "Location")
+    )
+    bound = brink.bind(
+        cli.app, tenant, server, access_token=access, location_token=location, dedicated=dedicated
+    )
+    cli.say(bound, f"{tenant} takes its orders from {bound.origin} each morning.")
+
+
+@command(commands, "backfill", "brink backfill diner-1 --from 2026-12-01 --to 2026-12-31")
+def backfill(
+    cli: Session,
+    tenant: Tenant,
+    first: First,
+    last: Last,
+    only_missing: schedules.OnlyMissing = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let an empty reply replace a day that had orders.")
+    ] = False,
+    wait: Wait = False,
+) -> None:
+    """Fetch a range of dates, at PAR's pace."""
+    job, options = brink.orders.name, {"force": True} if force else None
+    asked = cli.app.schedules.backfill(
+        tenant, job, first, last, only_missing=only_missing, options=options, actor=actor()
+    )
+    schedules.follow(cli, tenant, job, asked, wait)
+
+
+@command(commands, "sales", "brink sales diner-1 --from 2026-12-01 --to 2026-12-31 -o sales.csv")
+def sales(cli: Session, tenant: Tenant, first: First, last: Last, to: Out = None) -> None:
+    """Print or export each day's sales, marked current, stale or missing."""
+    days = brink.sales(cli.app, tenant, first, last)
+    if to is None:
+        return cli.table(days, " ".join(_COLUMNS))
+    with output.csv_file(to) as file:
+        sheets.write(file, _COLUMNS, map(astuple, days))
+    return cli.say({"file": str(to)}, f"Wrote {output.counted(len(days), 'day')} to {to}.")

@@ -1,0 +1,33 @@
+"""The tree of commands."""
+
+from dayroll.cli import (
+    batches,
+    brink,
+    events,
+    memberships,
+    nights,
+    rosters,
+    schedules,
+    serving,
+    simulate,
+    workspaces,
+)
+from dayroll.cli.session import JsonOption, SandboxOption, StackOption, group
+
+root = group(
+    "Runs each tenant's daily work at its own midnight.\n\n"
+    "Exit status: 0 done; 1 something is failing or AWS is out of reach; 2 the input was refused."
+)
+
+
+@root.callback(epilog="Start with: dayroll simulate members.csv")
+def _options(
+    stack: StackOption = None, sandbox: SandboxOption = False, json: JsonOption = False
+) -> None:
+    """Declared here so that they can precede a command, whose session reads them."""
+
+
+for module in (simulate, serving, nights, rosters):
+    root.registered_commands += module.commands.registered_commands
+for module in (workspaces, memberships, schedules, batches, events, brink):
+    root.add_typer(module.commands, name=module.__name__.rpartition(".")[2])

@@ -1,0 +1,36 @@
+from dayroll.cli import output
+from dayroll.cli.arguments import First, Last, Limit, OptionalFirst, OptionalLast, Tenant, listed
+from dayroll.cli.session import Session, command, group
+from dayroll.clock import FIRST_DATE, LAST_DATE
+
+commands = group("List events, and send them again.")
+
+
+@command(commands, "list", "events list gym-1 --from 2027-01-03")
+def list_(
+    cli: Session,
+    tenant: Tenant,
+    first: OptionalFirst = None,
+    last: OptionalLast = None,
+    limit: Limit = 100,
+) -> None:
+    """List a workspace's events, newest first."""
+    which, read = (tenant, first or FIRST_DATE, last or LAST_DATE), cli.app.events.page
+    events = listed(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit)
+    rows = (
+        (
+            *(e.get("detected_on") or e["business_date"], e["type"]),
+            e.get("membership_id") or e.get("pipeline_stage") or e["job"],
+            *(e.get("status"), e.get("sequence"), e["id"]),
+        )
+        for e in events
+    )
+    header = ["date", "type", "about", "status", "sequence", "id"]
+    cli.show(events, lambda: output.print_table(header, rows))
+
+
+@command(commands, "republish", "events republish gym-1 --from 2027-01-01 --to 2027-01-03")
+def republish(cli: Session, tenant: Tenant, first: First, last: Last) -> None:
+    """Send the events of these dates to the bus again, under the same ids."""
+    count = cli.app.events.republish(tenant, first, last)
+    cli.say({"count": count}, f"Sent {output.counted(count, 'event')} again.")

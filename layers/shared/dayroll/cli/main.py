@@ -1,0 +1,41 @@
+"""The entry point: errors become a message and an exit status, never a traceback."""
+
+import os
+import signal
+import sys
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from dayroll.errors import DayrollError, Unavailable
+
+TROUBLE = 1
+BAD_INPUT = 2
+
+_EXTRAS = {"typer": "cli", "rich": "cli", "yaml": "local", "ministack": "local"}
+
+
+def main() -> None:
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # So that clean-up runs, as it does on Ctrl-C.
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        from dayroll.cli.commands import root
+
+        root(prog_name="dayroll")
+    except DayrollError as error:
+        _quit(BAD_INPUT, str(error))
+    except (Unavailable, BotoCoreError, ClientError) as error:
+        _quit(TROUBLE, str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        _quit(BAD_INPUT, f"this needs Dayroll installed with its [{_EXTRAS[error.name]}] extra")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _quit(status: int, message: str) -> None:
+    for line in message.splitlines():
+        print(f"dayroll: {line}", file=sys.stderr)
+    sys.exit(status)

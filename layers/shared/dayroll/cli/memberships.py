@@ -1,0 +1,215 @@
+from datetime import date
+from typing import Annotated
+
+import typer
+
+from dayroll.cli import output
+from dayroll.cli.arguments import Limit, Tenant, date_option, listed, parse_date
+from dayroll.cli.main import TROUBLE
+from dayroll.cli.session import Session, actor, command, group
+from dayroll.memberships.standing import Standing, Status
+from dayroll.memberships.views import Record
+
+commands = group("Enrol, renew, cancel, freeze and look up memberships.")
+
+Membership = Annotated[str, typer.Argument(metavar="MEMBERSHIP", help="The membership's id.")]
+On = Annotated[date | None, date_option(help="Default: today in the workspace's zone.")]
+Rejoin = Annotated[bool, typer.Option("--rejoin", help="The term escapes the cancellation.")]
+
+
+def _sentence(name: str, s: Standing) -> str:
+    return (
+        f"{name} is {s.status} on {s.on}, {'with' if s.entitled else 'without'} rights: {s.reason}."
+    )
+
+
+def _done(cli: Session, record: Record) -> None:
+    cli.say(record, _sentence(record.membership_id, record.standing))
+
+
+@command(
+    commands,
+    "put-term",
+    "memberships put-term gym-1 m-17 inv-901 --starts-on 2027-01-01 --ends-on 2027-12-31",
+)
+def put_term(
+    cli: Session,
+    tenant: Tenant,
+    membership: Membership,
+    term: Annotated[str, typer.Argument(help="The term's id, such as its invoice's.")],
+    starts_on: Annotated[date, date_option(help="The first covered day.")],
+    ends_on: Annotated[str, typer.Option(metavar="DATE", help="The last, or lifetime.")],
+    grace_days: Annotated[int | None, typer.Option(help="Default: the workspace's.")] = None,
+    member_id: Annotated[str | None, typer.Option(help="Default: the membership's id.")] = None,
+    plan: Annotated[str | None, typer.Option(help="A label for lists.")] = None,
+    rejoin: Rejoin = False,
+) -> None:
+    """Enrol a membership, add a term to it, or correct one."""
+    record = cli.app.memberships.put_term(
+        tenant,
+        membership,
+        term,
+        starts_on=starts_on,
+        ends_on=None if ends_on.lower() == "lifetime" else parse_date(ends_on),
+        grace_days=grace_days,
+        member_id=member_id,
+        plan=plan,
+        rejoin=rejoin,
+        actor=actor(),
+    )
+    _done(cli, record)
+
+
+@command(commands, "remove-term", "memberships remove-term gym-1 m-17 inv-901")
+def remove_term(cli: Session, tenant: Tenant, membership: Membership, term: str) -> None:
+    """Remove a term. Its id cannot be used again."""
+    cli.app.memberships.get(tenant, membership)  # Typed by hand, an unknown id is a slip.
+    _done(cli, cli.app.memberships.remove_term(tenant, membership, term, actor=actor()))
+
+
+@command(commands, "renew", "memberships renew gym-1 m-17 inv-902 --period P1M")
+def renew(
+    cli: Session,
+    tenant: Tenant,
+    membership: Membership,
+    term: Annotated[str, typer.Argument(help="The new term's id. Repeating it adds nothing.")],
+    period: Annotated[str, typer.Option(help="Such as P1M, P1Y, P2W or P30D.")],
+    rejoin: Rejoin = False,
+) -> None:
+    """Add a term after the last one, or from today after a lapse."""
+    memberships = cli.app.memberships
+    _done(cli, memberships.renew(tenant, membership, term, period, rejoin=rejoin, actor=actor()))
+
+
+@command(commands, "cancel", "memberships cancel gym-1 m-17 --last-day 2027-06-30")
+def cancel(
+    cli: Session,
+    tenant: Tenant,
+    membership: Membership,
+    last_day: Annotated[str, typer.Option(metavar="DATE", help="The last day of rights, or now.")],
+) -> None:
+    """Cancel a membership."""
+    day = None if last_day.lower() == "now" else parse_date(last_day)
+    _done(cli, cli.app.memberships.cancel(tenant, membership, day, actor=actor()))
+
+
+@command(commands, "withdraw", "memberships withdraw gym-1 m-17")
+def withdraw(cli: Session, tenant: Tenant, membership: Membership) -> None:
+    """Withdraw a cancellation."""
+    _done(cli, cli.app.memberships.withdraw_cancellation(tenant, membership, actor=actor()))
+
+
+@command(commands, "freeze", "memberships freeze gym-1 m-17 --ends-on 2027-02-28")
+def freeze(
+    cli: Session,
+    tenant: Tenant,
+    membership: Membership,
+    starts_on: On = None,
+    ends_on: Annotated[date | None, date_option(help="Default: until it is unfrozen.")] = None,
+    credit: Annotated[bool, typer.Option(help="Give the frozen days back afterwards.")] = True,
+) -> None:
+    """Freeze a membership."""
+    record = cli.app.memberships.freeze(
+        tenant, membership, starts_on, ends_on, credit=credit, actor=actor()
+    )
+    _done(cli, record)
+
+
+@command(commands, "unfreeze", "memberships unfreeze gym-1 m-17 --on 2027-02-15")
+def unfreeze(cli: Session, tenant: Tenant, membership: Membership, on: On = None) -> None:
+    """End a freeze: --on is the first day back. On a freeze's first day, it removes it."""
+    _done(cli, cli.app.memberships.unfreeze(tenant, membership, on, actor=actor()))
+
+
+@command(commands, "erase", "memberships erase gym-1 m-17 --yes")
+def erase(
+    cli: Session,
+    tenant: Tenant,
+    membership: Membership,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Terminate a membership, and delete its record and history for good."""
+    memberships = cli.app.memberships
+    if not yes:
+        typer.confirm(f"Erase {membership} for good?", abort=True, err=True)
+    memberships.erase(tenant, membership)
+    cli.say({"erased": membership}, f"Erased {membership}.")
+
+
+@command(commands, "show", "memberships show gym-1 m-17")
+def show(cli: Session, tenant: Tenant, membership: Membership) -> None:
+    """Show a membership's terms, freezes and timeline."""
+    record = cli.app.memberships.get(tenant, membership)
+
+    def for_people() -> None:
+        print(_sentence(membership, record.standing))
+        print(output.cell({"member": record.member_id, "plan": record.plan}))
+        output.print_records(record.terms, "term_id starts_on ends_on grace_days rejoin", "Terms")
+        if record.freezes:
+            output.print_records(record.freezes, "starts_on ends_on credit", "Freezes")
+        output.print_records(record.timeline, "status first last", "Timeline")
+
+    cli.show(record, for_people)
+
+
+@command(commands, "standing", "memberships standing gym-1 m-17 --on 2027-07-01")
+def standing(cli: Session, tenant: Tenant, membership: Membership, on: On = None) -> None:
+    """Compute status and rights on a date, with the reason."""
+    found = cli.app.memberships.standing(tenant, membership, on)
+    cli.say(found, _sentence(membership, found))
+
+
+@command(commands, "door", "memberships door gym-1 person-4")
+def door(cli: Session, tenant: Tenant, member: str, on: On = None) -> None:
+    """Check a person's rights over all that they hold. Exits 1 if they have none."""
+    found = cli.app.memberships.member_standing(tenant, member, on)
+    reasons = [_sentence(held.membership_id, held) for held in found.memberships]
+    cli.say(found, "\n".join(["Admit." if found.entitled else "Refuse.", *reasons]))
+    raise typer.Exit(0 if found.entitled else TROUBLE)
+
+
+@command(commands, "history", "memberships history gym-1 m-17")
+def history(cli: Session, tenant: Tenant, membership: Membership, limit: Limit = 100) -> None:
+    """List writes, detections and events, newest first."""
+    changes = listed(lambda *page: cli.app.memberships.history(tenant, membership, *page), limit)
+    rows = (
+        (
+            *(c.at, c.action, c.actor, c.status),
+            [f"{d.kind} {d.effective_on}" for d in c.detections],
+            [event["type"] for event in c.events],
+        )
+        for c in changes
+    )
+    header = ["at", "action", "by", "status", "detections", "events"]
+    cli.show(changes, lambda: output.print_table(header, rows))
+
+
+@command(
+    commands,
+    "list",
+    "memberships list gym-1 --status grace",
+    "memberships list gym-1 --ending-by 2027-02-28",
+)
+def list_(
+    cli: Session,
+    tenant: Tenant,
+    status: Annotated[Status | None, typer.Option(help="The cached status.")] = None,
+    ending_by: Annotated[date | None, date_option(help="Coverage ends by this date.")] = None,
+    limit: Limit = 100,
+) -> None:
+    """List memberships."""
+    page = cli.app.memberships.page
+    found = listed(
+        lambda cursor, size: page(
+            tenant, status=status, ending_by=ending_by, cursor=cursor, limit=size
+        ),
+        limit,
+    )
+    cli.table(found, "membership_id member_id plan status covered_through access_through")
+
+
+@command(commands, "counts", "memberships counts gym-1")
+def counts(cli: Session, tenant: Tenant) -> None:
+    """Count memberships by cached status."""
+    found = cli.app.memberships.counts(tenant)
+    cli.show(found, lambda: output.print_table(["status", "memberships"], found.items()))

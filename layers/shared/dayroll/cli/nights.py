@@ -1,0 +1,76 @@
+from typing import Annotated
+
+import typer
+
+from dayroll.aws.queries import every
+from dayroll.cli import output
+from dayroll.cli.arguments import DryRun, Tenant, Wait
+from dayroll.cli.main import TROUBLE
+from dayroll.cli.output import counted
+from dayroll.cli.schedules import follow, print_schedules
+from dayroll.cli.session import Session, actor, command, group
+from dayroll.ids import SYSTEM_TENANT
+from dayroll.memberships import sweep as sweeps
+
+commands = group("")
+
+_CHANGE = "business_date membership_id member_id previous_status status events"
+_ROWS_SHOWN = 40
+
+
+@command(commands, "status", "status", "status gym-1 --json")
+def status(
+    cli: Session,
+    tenant: Annotated[str | None, typer.Argument(help="Only this workspace.")] = None,
+) -> None:
+    """Did last night run everywhere? Exits 1 if a schedule is paused, failing or late."""
+    found = cli.app.schedules.of(tenant) if tenant else list(every(cli.app.schedules.overview))
+    found = [
+        s for s in found if tenant or not (s.closed or (s.ok and s.tenant_id == SYSTEM_TENANT))
+    ]
+    trouble = [s for s in found if not s.ok]
+
+    def for_people() -> None:
+        shown = trouble + [s for s in found if s.ok] if len(found) <= _ROWS_SHOWN else trouble
+        if shown:
+            print_schedules(shown)
+            print()
+        total = counted(len(found), "schedule")
+        print(f"Trouble in {len(trouble)} of {total}." if trouble else f"{total}, none behind.")
+
+    cli.show({"ok": not trouble, "schedules": found}, for_people)
+    raise typer.Exit(TROUBLE if trouble else 0)
+
+
+@command(commands, "sweep", "sweep gym-1 --wait", "sweep gym-1 --all --dry-run")
+def sweep(
+    cli: Session,
+    tenant: Tenant,
+    wait: Wait = False,
+    everything: Annotated[bool, typer.Option("--all", help="Examine every membership.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Sweep a workspace now, for its current business date."""
+    if not dry_run:
+        options = {"all": True} if everything else None
+        run = cli.app.schedules.run_now(tenant, sweeps.JOB, options=options, actor=actor())
+        return follow(cli, tenant, sweeps.JOB, run, wait)
+    preview = cli.app.forecasts.sweep_now(tenant, everything=everything)
+
+    def for_people() -> None:
+        output.print_records(preview.changes, _CHANGE)
+        print(
+            f"\nA sweep of {preview.business_date} would give: {output.cell(vars(preview.totals))}."
+        )
+
+    return cli.show(preview, for_people)
+
+
+@command(commands, "forecast", "forecast gym-1 --nights 30")
+def forecast(
+    cli: Session,
+    tenant: Tenant,
+    nights: Annotated[int, typer.Option(help="How many nights ahead.")] = 14,
+) -> None:
+    """Show what the coming nights will change if no one renews."""
+    cli.table(cli.app.forecasts.nights(tenant, nights), _CHANGE)

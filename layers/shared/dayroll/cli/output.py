@@ -1,0 +1,106 @@
+"""Results on standard output, as tables or JSON. Progress and remarks go to standard error."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TextIO
+
+import msgspec
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+from dayroll.errors import InvalidInput
+from dayroll.ids import new_id
+
+
+def print_json(value: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+
+
+def remark(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def cell(value: object) -> str:
+    """Any value as one line, in which nothing can act on the terminal."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S %Z}"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {cell(v)}" for name, v in value.items() if v is not None)
+    if isinstance(value, list | tuple):
+        return ", ".join(map(cell, value))
+    return "" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    rows = list(rows)
+    for place, name in enumerate(header):
+        is_number = any(type(row[place]).__name__ in ("int", "Decimal") for row in rows[:50])
+        table.add_column(name, justify="right" if is_number else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell(value)) for value in row))
+    if title:
+        print(f"\n{title}")
+    if not rows:
+        return print("None.")
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(table)
+    return print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_records(records: Iterable[Any], fields: str, title: str = "") -> None:
+    names = fields.split()
+    rows = ([getattr(record, name) for name in names] for record in records)
+    print_table([name.replace("_", " ") for name in names], rows, title)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal. Elsewhere, a line at each tenth of work that has proved long."""
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        bar.add_task(label, total=total)
+        (task,) = bar.tasks
+
+        def advance(done: int) -> None:
+            before = task.percentage // 10
+            bar.advance(task.id, done)
+            if bar.disable and (task.elapsed or 0) > 5 and task.percentage // 10 > before:
+                remark(f"{label}: {task.completed:,.0f} of {total:,}")
+
+        yield advance
+
+
+@contextmanager
+def csv_file(path: Path | None) -> Iterator[TextIO]:
+    """Standard output, or a file that appears only once it is whole."""
+    if path is None:
+        yield sys.stdout
+        return
+    if path.suffix.lower() in (".xlsx", ".xls", ".tsv"):
+        raise InvalidInput(f"the export is CSV; name it {path.with_suffix('.csv').name}")
+    draft = path.parent / f".{path.name}.{new_id()}"
+    try:
+        with draft.open("w", encoding="utf-8-sig", newline="") as file:  # The mark is for Excel.
+            yield file
+        draft.replace(path)
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,82 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dayroll.app import Dayroll
+from dayroll.cli import output
+from dayroll.cli.arguments import DryRun, Out, Tenant, file_options
+from dayroll.cli.output import counted
+from dayroll.cli.session import Session, actor, command, expand, group
+from dayroll.errors import InvalidInput
+from dayroll.memberships.roster.file import Roster, read_roster
+from dayroll.memberships.roster.lines import FileOptions
+from dayroll.memberships.roster.service import Imported
+
+commands = group("")
+
+
+@command(
+    commands,
+    "import",
+    "import members.xlsx --tenant gym-1 --dry-run",
+    "import members.csv --tenant gym-1 --column ends_on='Paid up to' --blank-end lifetime",
+)
+@expand("options", file_options)
+def import_(
+    cli: Session,
+    file: Annotated[Path, typer.Argument(help="CSV, TSV or xlsx, a term to a row.")],
+    options: FileOptions,
+    tenant: Annotated[
+        str | None, typer.Option(help="The workspace, unless the file has a tenant_id column.")
+    ] = None,
+    dry_run: DryRun = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Let the file shorten and remove what is stored.")
+    ] = False,
+) -> None:
+    """Import a roster. The whole file is checked first, and a rerun is safe."""
+    roster = read_roster(file, tenant, options)
+    if tenant and (others := roster.tenants.keys() - {tenant}):
+        raise InvalidInput(
+            f"the file has rows of {min(others)!r}, not only {tenant!r}; leave out --tenant, "
+            "or ignore the file's column with --column tenant_id="
+        )
+    reports = load(cli.app, roster, dry_run=dry_run, overwrite=overwrite)
+    cli.table(reports, "tenant_id created changed unchanged held_back rows_denied_by_status")
+    if dry_run:
+        output.remark("This was a dry run: nothing was written.")
+
+
+def load(
+    app: Dayroll, roster: Roster, dry_run: bool = False, overwrite: bool = False
+) -> list[Imported]:
+    with output.progress("Memberships", sum(map(len, roster.tenants.values()))) as advance:
+        reports = app.rosters.load(
+            roster, dry_run=dry_run, overwrite=overwrite, actor=actor(), progress=advance
+        )
+    remark_on(roster, reports)
+    return reports
+
+
+def remark_on(roster: Roster, reports: list[Imported]) -> None:
+    if roster.skipped:
+        output.remark(f"Skipped {counted(roster.skipped, 'row')} with a blank end.")
+    if denied := sum(report.rows_denied_by_status for report in reports):
+        output.remark(f"The status column denies the rights of {counted(denied, 'row')}.")
+    if held := sum(report.held_back for report in reports):
+        output.remark(
+            f"For {counted(held, 'membership')}, what is stored seems newer than the file and was "
+            "kept. --overwrite makes the file win, except over removed terms."
+        )
+
+
+@command(commands, "export", "export gym-1 --output members.csv")
+def export(cli: Session, tenant: Tenant, to: Out = None) -> None:
+    """Export a roster as CSV, with each standing and sequence. It imports unchanged."""
+    if cli.json and to is None:
+        raise InvalidInput("the export is CSV; for JSON use `dayroll memberships list --json`")
+    with output.csv_file(to) as file:
+        cli.app.rosters.export(tenant, file)
+    if to:
+        cli.say({"file": str(to)}, f"Wrote {to}.")

@@ -1,0 +1,70 @@
+import threading
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dayroll.brink import orders
+from dayroll.cli import output, rosters, sandbox_note
+from dayroll.cli.arguments import file_options, load_jobs
+from dayroll.cli.session import Session, actor, command, expand, group
+from dayroll.memberships.roster.file import read_roster
+from dayroll.memberships.roster.lines import FileOptions
+from dayroll.workspaces.workspace import Settings
+
+commands = group("")
+
+Port = Annotated[int, typer.Option(help="The loopback port; 0 picks a free one.")]
+
+
+@command(commands, "sandbox", "sandbox", "sandbox members.csv --grace-days 3 --jobs jobs.py")
+@expand("options", file_options)
+def sandbox(
+    options: FileOptions,
+    file: Annotated[Path | None, typer.Argument(help="A roster to start with.")] = None,
+    timezone: Annotated[str, typer.Option(help="For tenants whose rows name none.")] = "UTC",
+    grace_days: Annotated[int, typer.Option(help="For the roster's workspaces.")] = 0,
+    jobs: Annotated[Path | None, typer.Option(help="A Python file of your own jobs.")] = None,
+    port: Port = 0,
+) -> None:
+    """Run a throwaway local stack on the real clock, with the API and the console."""
+    from dayroll import local
+    from dayroll.console.server import serve
+
+    roster = read_roster(file, "default", options) if file else None
+    with (
+        local.sandbox(jobs=[orders, *(load_jobs(jobs) if jobs else [])]) as box,
+        sandbox_note.advertised(sandbox_note.Running(box.endpoint_url, box.app.aws.stack)),
+        serve(box.app, actor(), port) as console,
+    ):
+        if roster:
+            zones = dict.fromkeys(roster.tenants, timezone) | roster.timezones
+            wanted = [Settings(tenant, zone, grace_days) for tenant, zone in zones.items()]
+            box.app.workspaces.apply(wanted, actor=actor())
+            output.print_records(rosters.load(box.app, roster), "tenant_id created")
+            print()
+        print(
+            "The sandbox is running. It keeps nothing: Ctrl-C ends it and all its data.\n"
+            f"Console  {console.link}\n"
+            f"API      curl -H 'Authorization: Bearer {console.token}' {console.url}/workspaces\n"
+            f"AWS      {box.endpoint_url}\n"
+            "In another terminal, try: dayroll status",
+            flush=True,
+        )
+        while True:  # Ticks come every few seconds, so no one waits a minute to see one.
+            box.tick()
+            for _ in range(10):
+                box.drain()
+                time.sleep(0.3)
+
+
+@command(commands, "console", "console --stack dayroll-prod")
+def console(cli: Session, port: Port = 0) -> None:
+    """Serve the operators' page on loopback, with your own AWS credentials."""
+    from dayroll.console.server import serve
+
+    with serve(cli.app, actor(), port) as server:
+        cli.say({"url": server.link}, f"Open {server.link}\nCtrl-C stops it.")
+        print(end="", flush=True)
+        threading.Event().wait()

@@ -1,0 +1,109 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dayroll.cli import output
+from dayroll.cli.arguments import DryRun, Limit, Tenant, listed
+from dayroll.cli.session import Session, actor, command, group
+from dayroll.workspaces.file import parse_days, read_workspaces
+from dayroll.workspaces.workspace import Workspace
+
+commands = group("Add, change, close and list workspaces.")
+
+_FIELDS = "tenant_id company_id timezone grace_days reminder_days closed"
+_ZONE = typer.Option(help="An IANA zone, such as Europe/Lisbon.")
+_GRACE = typer.Option(help="Days of rights after coverage ends; 0 locks out late payers.")
+
+Company = Annotated[str | None, typer.Option("--company-id", help="Recorded on batches.")]
+Reminders = Annotated[
+    str | None, typer.Option("--reminder-days", help="Days before an end, such as 30,7; or none.")
+]
+
+
+def _show(cli: Session, workspace: Workspace) -> None:
+    cli.show(workspace, lambda: output.print_records([workspace], _FIELDS))
+
+
+@command(commands, "add", "workspaces add gym-1 --timezone Europe/Lisbon --grace-days 3")
+def add(
+    cli: Session,
+    tenant: Tenant,
+    timezone: Annotated[str, _ZONE],
+    grace_days: Annotated[int, _GRACE],
+    company: Company = None,
+    reminders: Reminders = None,
+) -> None:
+    """Add a workspace and schedule its sweep."""
+    added = cli.app.workspaces.add(
+        tenant,
+        timezone=timezone,
+        grace_days=grace_days,
+        company_id=company,
+        reminder_days=parse_days("--reminder-days", reminders or "none"),
+        actor=actor(),
+    )
+    _show(cli, added)
+
+
+@command(commands, "change", "workspaces change gym-1 --grace-days 7 --reminder-days 30,7")
+def change(
+    cli: Session,
+    tenant: Tenant,
+    timezone: Annotated[str | None, _ZONE] = None,
+    grace_days: Annotated[int | None, _GRACE] = None,
+    company: Company = None,
+    reminders: Reminders = None,
+) -> None:
+    """Change the settings that are given."""
+    changed = cli.app.workspaces.change(
+        tenant,
+        timezone=timezone,
+        grace_days=grace_days,
+        company_id=company,
+        reminder_days=parse_days("--reminder-days", reminders) if reminders else None,
+        actor=actor(),
+    )
+    _show(cli, changed)
+
+
+@command(commands, "close", "workspaces close gym-1")
+def close(cli: Session, tenant: Tenant) -> None:
+    """Stop a workspace's schedules and writes. Nothing is deleted or published."""
+    _show(cli, cli.app.workspaces.close(tenant, actor=actor()))
+
+
+@command(commands, "reopen", "workspaces reopen gym-1")
+def reopen(cli: Session, tenant: Tenant) -> None:
+    """Reopen a workspace. Its schedules catch up."""
+    _show(cli, cli.app.workspaces.reopen(tenant, actor=actor()))
+
+
+@command(commands, "show", "workspaces show gym-1")
+def show(cli: Session, tenant: Tenant) -> None:
+    """Show a workspace."""
+    _show(cli, cli.app.workspaces.get(tenant))
+
+
+@command(commands, "list", "workspaces list --limit 0")
+def list_(cli: Session, limit: Limit = 100) -> None:
+    """List workspaces."""
+    cli.table(listed(cli.app.workspaces.page, limit), _FIELDS)
+
+
+@command(commands, "apply", "workspaces apply workspaces.csv --dry-run")
+def apply(
+    cli: Session,
+    file: Annotated[
+        Path,
+        typer.Argument(help="Columns: tenant_id, timezone, grace_days, company_id, reminder_days."),
+    ],
+    dry_run: DryRun = False,
+) -> None:
+    """Add or change every workspace in a file. Those not in it are left alone."""
+    wanted = read_workspaces(file)
+    applied = cli.app.workspaces.apply(wanted, actor=actor(), dry_run=dry_run)
+    counts = Counter(result.outcome for result in applied)
+    summary = ", ".join(f"{n} {outcome}" for outcome, n in sorted(counts.items())) or "No rows"
+    cli.say(applied, f"{summary}{' (a dry run: nothing was written)' if dry_run else ''}.")

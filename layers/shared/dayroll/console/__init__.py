@@ -1,0 +1,1 @@
+"""The operators' page, served on loopback in front of the API function."""

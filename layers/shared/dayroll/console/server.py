@@ -1,0 +1,106 @@
+"""A loopback server that stands where the gateway would, and serves the console's files."""
+
+import secrets
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from dayroll.api import calls
+from dayroll.api.grants import Forbidden
+from dayroll.api.handler import MAX_BODY_BYTES, Api, error_reply
+from dayroll.app import Dayroll
+from dayroll.errors import DayrollError, InvalidInput
+
+_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_HARDENING = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+class Console(ThreadingHTTPServer):
+    """Whoever holds the token, which is new at each launch, acts as an operator."""
+
+    request_queue_size = 64
+
+    def __init__(self, app: Dayroll, actor: str, port: int) -> None:
+        try:
+            super().__init__(("127.0.0.1", port), _Request)
+        except (OSError, OverflowError) as error:
+            raise InvalidInput(f"cannot listen on port {port}: {error}") from None
+        self.api, self.actor = Api(app, emit=lambda metrics: None), actor
+        self.token = secrets.token_urlsafe(24)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.link = f"{self.url}/?token={self.token}"
+        self.hosts = {f"{host}:{self.server_port}" for host in ("127.0.0.1", "localhost")}
+        static = files("dayroll.console").joinpath("static").iterdir()
+        self.files = {f"/static/{file.name}": file for file in static}
+        self.files["/"] = self.files["/static/index.html"]
+
+
+@contextmanager
+def serve(app: Dayroll, actor: str, port: int = 0) -> Iterator[Console]:
+    with Console(app, actor, port) as console:
+        thread = threading.Thread(target=console.serve_forever, args=[0.05])
+        thread.start()
+        try:
+            yield console
+        finally:
+            console.shutdown()
+            thread.join()
+
+
+class _Request(BaseHTTPRequestHandler):
+    server: Console
+    timeout = 30
+
+    def _serve(self) -> None:
+        try:
+            self._check_origin()
+            file = self.server.files.get(self.path.partition("?")[0])
+            if file and self.command == "GET":
+                kind = f"{_TYPES[file.name.rpartition('.')[2]]}; charset=utf-8"
+                self._send(200, {"Content-Type": kind}, file.read_bytes())
+            else:
+                reply = self._call_api()
+                self._send(reply.status_code, reply.headers, reply.text.encode())
+        except DayrollError as error:
+            refusal = error_reply(error)
+            self._send(refusal.status, {"Content-Type": "application/json"}, refusal.body.encode())
+
+    do_GET = do_PUT = do_POST = do_DELETE = do_PATCH = do_OPTIONS = _serve
+
+    def _check_origin(self) -> None:
+        """Host stops DNS rebinding, and Origin stops another site's page."""
+        host, origin = self.headers["Host"], self.headers["Origin"]
+        if host not in self.server.hosts or origin not in (None, f"http://{host}"):
+            raise Forbidden("this server answers only its own page")
+
+    def _call_api(self) -> calls.Reply:
+        given = self.headers.get("Authorization", "").encode(errors="replace")
+        if not secrets.compare_digest(given, f"Bearer {self.server.token}".encode()):
+            raise Forbidden("the token is missing or old; open the link that was printed at launch")
+        length = self.headers.get("Content-Length", "0")
+        if not length.isdecimal() or len(length) > 9 or self.headers["Transfer-Encoding"]:
+            raise InvalidInput("the request needs a Content-Length")
+        body = self.rfile.read(min(int(length), MAX_BODY_BYTES + 1))
+        claims = calls.claims(self.server.actor, ["operator"])
+        event = calls.event(self.command, self.path, claims, dict(self.headers), body)
+        return calls.Reply.of(self.server.api(event, LambdaContext()))
+
+    def _send(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        self.send_response(status)
+        for name, value in {**headers, **_HARDENING, "Content-Length": str(len(body))}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The first request's address holds the token, so nothing is logged."""

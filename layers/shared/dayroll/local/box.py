@@ -1,0 +1,184 @@
+"""The sandbox: the real handlers, driven as AWS would drive them."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+import boto3
+import botocore.session
+from botocore.loaders import create_loader
+
+from dayroll.app import Dayroll
+from dayroll.aws.clients import WORKERS, Aws
+from dayroll.aws.stack import Stack
+from dayroll.clock import Clock
+from dayroll.errors import InvalidInput
+from dayroll.handlers.consumer import Consumer
+from dayroll.handlers.dispatcher import Dispatcher
+from dayroll.ids import new_id
+from dayroll.local import invocation
+from dayroll.local.emulator import emulator, pointed_at
+from dayroll.local.invocation import Context, JumpingClock
+from dayroll.local.resources import provision
+from dayroll.outbox.entries import Event
+from dayroll.schedules.job import Job
+
+if TYPE_CHECKING:
+    from dayroll.api.calls import Reply
+    from dayroll.api.handler import Api
+
+MINUTE = timedelta(minutes=1)
+
+
+class Sandbox:
+    def __init__(
+        self, app: Dayroll, jobs: Sequence[Job], endpoint_url: str, inbox: str, harness: Aws
+    ) -> None:
+        """`harness` does AWS's part with its own clients, so that the app's can be watched."""
+        self.app, self.endpoint_url, self._inbox, self._harness = app, endpoint_url, inbox, harness
+        self.metrics: deque[str] = deque(maxlen=10_000)  # As the handlers print them.
+        self.dispatcher = Dispatcher(app, self.metrics.append)
+        self.consumer = Consumer(jobs, app, self.metrics.append)
+        app.runner(jobs)  # Refuses a clash with a built-in job now, not at the first message.
+        self._events: list[Event] = []
+        self._ticked: datetime | None = None
+
+    @property
+    def now(self) -> datetime:
+        return self.app.clock.now()
+
+    def jump_to(self, instant: datetime) -> None:
+        """Move the clock and deliver nothing on the way, as in an outage."""
+        if not isinstance(clock := self.app.clock, JumpingClock):
+            raise InvalidInput("this sandbox runs on the real clock; give it now= to move time")
+        if invocation.check_aware(instant) < self.now:
+            raise InvalidInput(f"the clock is at {self.now} and cannot go back to {instant}")
+        clock.set(instant)
+
+    def run_until(self, instant: datetime) -> None:
+        """Deliver every tick that has work, and its messages, up to and at this instant."""
+        invocation.check_aware(instant)
+        self.drain()
+        while (at := self.next_tick()) and at <= instant:
+            self.jump_to(at)
+            self.tick()
+            self.drain()
+        self.jump_to(max(instant, self.now))
+
+    def next_tick(self) -> datetime | None:
+        """The next whole minute at which the dispatcher would find something to do."""
+        earliest = self.now
+        if self._ticked is not None:
+            pages = self._harness.client("dynamodb").get_paginator("scan")
+            found = pages.paginate(
+                TableName=self.app.aws.stack.table_name,
+                IndexName="wake",
+                ProjectionExpression="wake_at",
+            )
+            if not (times := list(found.search("Items[].wake_at.S"))):
+                return None
+            wake_at = datetime.fromisoformat(min(times))
+            earliest = max(earliest, wake_at, self._ticked + timedelta(seconds=1))
+        return earliest + timedelta(seconds=-earliest.second % 60)
+
+    def tick(self) -> None:
+        """Invoke the dispatcher once, now."""
+        self._ticked = self.now
+        self.dispatcher(invocation.tick_event(self.now), Context("Dispatcher", self.app.clock))
+
+    def drain(self) -> None:
+        """Hand the consumer each message that is waiting."""
+        for messages in self._receive(self.app.aws.stack.queue_url):
+            for message in messages:
+                self.deliver(message)
+
+    def take_messages(self) -> list[Mapping[str, Any]]:
+        """Take the waiting messages off the queue, to lose them or to `deliver` them at will."""
+        return [m for messages in self._receive(self.app.aws.stack.queue_url) for m in messages]
+
+    def deliver(self, message: Mapping[str, Any]) -> bool:
+        """Invoke the consumer. Says whether it handled the message; if not, the row re-sends it."""
+        reply = self.consumer(invocation.queue_event(message), Context("Consumer", self.app.clock))
+        return not reply["batchItemFailures"]
+
+    def events(self) -> list[Event]:
+        """The detail of each event that a subscriber of the bus has received so far."""
+        for messages in self._receive(self._inbox):
+            self._events += [json.loads(message["Body"])["detail"] for message in messages]
+        return list(self._events)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        grants: Iterable[str] = (),
+        json: Any = None,
+        headers: Mapping[str, str] | None = None,
+        subject: str = "sandbox",
+    ) -> "Reply":
+        """Call the API function as someone whose token holds these grants."""
+        from dayroll.api import calls
+
+        event = calls.event(method, path, calls.claims(subject, grants), headers, calls.body(json))
+        return calls.Reply.of(self.api(event, Context("ApiFunction", self.app.clock)))
+
+    @cached_property
+    def api(self) -> "Api":
+        from dayroll.api.handler import Api
+
+        return Api(self.app, self.metrics.append)
+
+    def _receive(self, queue_url: str) -> Iterator[Sequence[Mapping[str, Any]]]:
+        sqs = self._harness.sqs
+        while found := sqs.receive_message(QueueUrl=queue_url, MaxNumberOfMessages=10).get(
+            "Messages"
+        ):
+            sqs.delete_message_batch(
+                QueueUrl=queue_url,
+                Entries=[
+                    {"Id": str(place), "ReceiptHandle": message["ReceiptHandle"]}
+                    for place, message in enumerate(found)
+                ],
+            )
+            yield found
+
+
+@contextmanager
+def sandbox(
+    now: datetime | None = None,
+    jobs: Iterable[Job] = (),
+    endpoint_url: str | None = None,
+    workers: int = WORKERS,
+) -> Iterator[Sandbox]:
+    """A stack of its own, on a new emulator or the one at `endpoint_url`, gone when the block ends.
+
+    Its clock starts at `now` and moves only when told to; without `now` it is the real one.
+    """
+    clock = JumpingClock(now) if now else Clock()
+    with ExitStack() as held:
+        url = held.enter_context(emulator(endpoint_url))
+        held.enter_context(pointed_at(url))
+        name = f"dayroll-{new_id()[:12]}"
+        harness = held.enter_context(closing(Aws(Stack(*[name] * 5), _session(), clock)))
+        stack, inbox = held.enter_context(provision(harness, name))
+        os.environ.update({f"DAYROLL_{key.upper()}": value for key, value in asdict(stack).items()})
+        app = Dayroll(stack, _session(), clock, workers)
+        held.callback(app.aws.close)
+        yield Sandbox(app, list(jobs), url, inbox, harness)
+
+
+def _session() -> boto3.Session:
+    """Sessions share one loader, as parsing AWS's service models is most of a client's cost."""
+    core = botocore.session.get_session()
+    core.register_component("data_loader", _loader())
+    return boto3.Session(botocore_session=core)
+
+
+_loader = cache(create_loader)

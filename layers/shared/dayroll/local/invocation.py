@@ -1,0 +1,69 @@
+"""Events and contexts in the shapes that Lambda gives a handler."""
+
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from dayroll.clock import Clock
+from dayroll.errors import InvalidInput
+from dayroll.ids import new_id
+from dayroll.local.template import properties
+
+
+def check_aware(instant: datetime) -> datetime:
+    if not isinstance(instant, datetime) or instant.utcoffset() is None:
+        raise InvalidInput(f"{instant!r} needs a time zone, such as tzinfo=UTC")
+    return instant
+
+
+class JumpingClock(Clock):
+    """Stands still until it is set. Waiting takes no time."""
+
+    def __init__(self, now: datetime) -> None:
+        self.set(now)
+
+    def set(self, now: datetime) -> None:
+        self._now = check_aware(now).astimezone(UTC).replace(microsecond=0)
+
+    def now(self) -> datetime:
+        return self._now
+
+    def sleep(self, seconds: float) -> None:
+        pass
+
+
+class Context(LambdaContext):
+    """Counts a function's timeout down, in real time or the clock's, whichever has gone further."""
+
+    def __init__(self, function: str, clock: Clock) -> None:
+        self._function_name, self._aws_request_id = function, new_id()
+        self._timeout = properties(function)["Timeout"]
+        self._clock, self._began, self._really_began = clock, clock.now(), time.monotonic()
+
+    def get_remaining_time_in_millis(self) -> int:  # type: ignore[override]
+        on_clock = (self._clock.now() - self._began).total_seconds()
+        return int(1000 * (self._timeout - max(on_clock, time.monotonic() - self._really_began)))
+
+
+def tick_event(now: datetime) -> dict[str, Any]:
+    return {
+        "version": "0",
+        "id": new_id(),
+        "detail-type": "Scheduled Event",
+        "source": "aws.events",
+        "time": f"{now:%Y-%m-%dT%H:%M:%SZ}",
+        "detail": {},
+    }
+
+
+def queue_event(message: Mapping[str, Any]) -> dict[str, Any]:
+    record = {
+        "messageId": message["MessageId"],
+        "receiptHandle": message["ReceiptHandle"],
+        "body": message["Body"],
+        "eventSource": "aws:sqs",
+    }
+    return {"Records": [record]}

@@ -1,0 +1,51 @@
+"""The template's table, queue, bus and bucket in an emulator, with a subscriber on the bus."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from dayroll.aws.clients import Aws
+from dayroll.aws.sending import EVENT_SOURCE
+from dayroll.aws.stack import Stack
+from dayroll.local.template import properties
+
+_TABLE_SHAPE = ("AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes", "BillingMode")
+
+
+@contextmanager
+def provision(aws: Aws, name: str) -> Iterator[tuple[Stack, str]]:
+    """Yields the stack and the URL of the subscriber's queue, and deletes both afterwards."""
+    dynamodb, sqs, events, s3 = aws.client("dynamodb"), aws.sqs, aws.events, aws.s3
+    with ExitStack() as undo:
+        table = properties("Table")
+        dynamodb.create_table(TableName=name, **{part: table[part] for part in _TABLE_SHAPE})
+        undo.callback(dynamodb.delete_table, TableName=name)
+
+        visibility = str(properties("Queue")["VisibilityTimeout"])
+        queue, inbox = (
+            sqs.create_queue(QueueName=n, Attributes={"VisibilityTimeout": visibility})["QueueUrl"]
+            for n in (name, f"{name}-subscriber")
+        )
+        undo.callback(sqs.delete_queue, QueueUrl=queue)
+        undo.callback(sqs.delete_queue, QueueUrl=inbox)
+
+        events.create_event_bus(Name=name)
+        undo.callback(events.delete_event_bus, Name=name)
+        pattern = json.dumps({"source": [EVENT_SOURCE]})
+        events.put_rule(Name=name, EventBusName=name, EventPattern=pattern)
+        undo.callback(events.delete_rule, Name=name, EventBusName=name)
+        arn = sqs.get_queue_attributes(QueueUrl=inbox, AttributeNames=["QueueArn"])["Attributes"]
+        target: Any = {"Id": "subscriber", "Arn": arn["QueueArn"]}
+        events.put_targets(Rule=name, EventBusName=name, Targets=[target])
+        undo.callback(events.remove_targets, Rule=name, EventBusName=name, Ids=["subscriber"])
+
+        s3.create_bucket(Bucket=name)
+        undo.callback(_delete_bucket, aws, name)
+        yield Stack(name, name, queue, name, name), inbox
+
+
+def _delete_bucket(aws: Aws, name: str) -> None:
+    while found := aws.s3.list_objects_v2(Bucket=name).get("Contents"):
+        aws.s3.delete_objects(Bucket=name, Delete={"Objects": [{"Key": o["Key"]} for o in found]})
+    aws.s3.delete_bucket(Bucket=name)

@@ -1,0 +1,125 @@
+"""A roster's nights, run through the real handlers on a clock that jumps."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, timedelta
+from functools import partial
+
+from dayroll.aws.queries import MAX_PAGE, every
+from dayroll.clock import DAY, check_range, check_zone, first_instant, zone
+from dayroll.errors import InvalidInput, Unavailable
+from dayroll.local.box import Sandbox, sandbox
+from dayroll.local.emulator import emulator
+from dayroll.memberships import sweep
+from dayroll.memberships.roster.file import Roster
+from dayroll.memberships.roster.service import Imported
+from dayroll.outbox.entries import Event
+from dayroll.workspaces.workspace import Settings, check_days
+
+MAX_NIGHTS = 3660
+_SECOND = timedelta(seconds=1)
+
+
+@dataclass(frozen=True)
+class Plan:
+    first: date
+    last: date
+    timezone: str = "UTC"
+    grace_days: int = 0
+    outages: Collection[tuple[date, date]] = ()
+
+    @property
+    def dates(self) -> list[date]:
+        return [self.first + n * DAY for n in range((self.last - self.first).days + 1)]
+
+    def is_down(self, day: date) -> bool:
+        return any(first <= day <= last for first, last in self.outages)
+
+    def zones(self, roster: Roster) -> dict[str, list[str]]:
+        """The roster's tenants by their zone."""
+        tenants: dict[str, list[str]] = {}
+        for tenant in roster.tenants:
+            tenants.setdefault(roster.timezones.get(tenant, self.timezone), []).append(tenant)
+        return tenants
+
+    def checked(self) -> "Plan":
+        check_range(self.first, self.last)
+        if self.last - self.first >= MAX_NIGHTS * DAY:
+            raise InvalidInput(f"a simulation covers at most {MAX_NIGHTS} nights")
+        check_days("grace_days", self.grace_days)
+        return replace(self, timezone=check_zone(self.timezone))
+
+
+@dataclass(frozen=True)
+class Night:
+    tenant_id: str
+    business_date: date
+    started_at: str
+    selection: str
+    examined: int
+    changed: int
+    detected: int
+
+
+@dataclass(frozen=True)
+class Cached:
+    tenant_id: str
+    membership_id: str
+    status: str
+
+
+@dataclass
+class Simulation:
+    nights: list[Night] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    memberships: list[Cached] = field(default_factory=list)
+    imported: list[Imported] = field(default_factory=list)
+
+
+def simulate(
+    roster: Roster,
+    plan: Plan,
+    endpoint_url: str | None = None,
+    progress: Callable[[int], object] = lambda nights: None,
+) -> Simulation:
+    """Each zone gets a stack of its own, as an outage is of local dates and a tick is of all."""
+    plan, result = plan.checked(), Simulation()
+    with emulator(endpoint_url) as url:
+        for zone_name, tenants in plan.zones(roster).items():
+            noon = first_instant(zone_name, plan.first - DAY, time(12))
+            # Where the zone skipped that day, its noon would fall in the first night.
+            noon = min(noon, first_instant(zone_name, plan.first) - _SECOND)
+            with sandbox(noon, endpoint_url=url) as box:
+                box.app.workspaces.apply([Settings(t, zone_name, plan.grace_days) for t in tenants])
+                theirs = replace(roster, tenants={t: roster.tenants[t] for t in tenants})
+                result.imported += box.app.rosters.load(theirs, actor="simulate")
+                for day in plan.dates:
+                    over = first_instant(zone_name, day + DAY)
+                    if plan.is_down(day):
+                        box.jump_to(over)
+                    else:
+                        box.run_until(over - _SECOND)
+                    progress(len(tenants))
+                _collect(box, zone_name, tenants, plan, result)
+    result.nights.sort(
+        key=lambda night: (datetime.fromisoformat(night.started_at), night.tenant_id)
+    )
+    order = ("detected_on", "tenant_id", "membership_id", "sequence")
+    result.events.sort(key=lambda event: [event[name] for name in order])
+    return result
+
+
+def _collect(
+    box: Sandbox, zone_name: str, tenants: list[str], plan: Plan, into: Simulation
+) -> None:
+    app = box.app
+    for tenant in tenants:
+        if (s := app.schedules.get(tenant, sweep.JOB)).error:
+            raise Unavailable(f"the sweep of {tenant} on {s.next_date} failed: {s.error}")
+        for stage in app.batches.status(tenant, plan.first, plan.last):
+            if batch := stage.current:
+                started_at = batch.started_at.astimezone(zone(zone_name)).isoformat()
+                into.nights.append(Night(tenant, batch.business_date, started_at, **batch.details))
+        listed = every(partial(app.memberships.page, tenant, limit=MAX_PAGE))
+        into.memberships += [Cached(tenant, m.membership_id, m.status) for m in listed]
+    into.events += [event for event in box.events() if event["type"].startswith("membership.")]

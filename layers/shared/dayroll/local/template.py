@@ -1,0 +1,31 @@
+"""template.yaml, read so that a local stack needs no definition of its own."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import yaml
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads `!Ref X` as `{"Ref": "X"}`, and `!Sub X` as `{"Fn::Sub": "X"}`."""
+
+
+def _intrinsic(loader: yaml.SafeLoader, name: str, node: yaml.Node) -> dict[str, Any]:
+    key = name if name in ("Ref", "Condition") else f"Fn::{name}"
+    if isinstance(node, yaml.ScalarNode):
+        return {key: node.value}
+    assert isinstance(node, yaml.SequenceNode)
+    return {key: loader.construct_sequence(node, deep=True)}
+
+
+yaml.add_multi_constructor("!", _intrinsic, _Loader)
+
+
+@cache
+def template() -> dict[str, Any]:
+    return dict(yaml.load(files("dayroll.local").joinpath("template.yaml").read_text(), _Loader))
+
+
+def properties(resource: str) -> dict[str, Any]:
+    return dict(template()["Resources"][resource]["Properties"])
