@@ -1,0 +1,72 @@
+"""Checks handlers' AWS calls against the roles in the template, which no emulator enforces."""
+
+from functools import cache
+
+from botocore.client import BaseClient
+
+from dayroll.handlers.base import Handler
+from dayroll.local.template import properties
+
+ROLES = {"Dispatcher": "DispatcherRole", "Consumer": "ConsumerRole", "Api": "ApiRole"}
+_IN_TRANSACTION = {
+    "Put": "PutItem",
+    "Update": "UpdateItem",
+    "Delete": "DeleteItem",
+    "ConditionCheck": "ConditionCheckItem",
+}
+
+
+@cache
+def granted(role):
+    """Pairs of action and resource, the resource as the template spells it."""
+    pairs = set()
+    for statement in properties(role)["Policies"][0]["PolicyDocument"]["Statement"]:
+        resources = statement["Resource"]
+        for resource in resources if isinstance(resources, list) else [resources]:
+            name = resource if isinstance(resource, str) else next(iter(resource.values()))
+            name = name.replace("${", "").replace("}", "").rpartition(":secret:")[2]
+            pairs |= {(action, name) for action in statement["Action"]}
+    return pairs
+
+
+def needed(service, operation, params):
+    if operation == "TransactWriteItems":
+        kinds = {kind for action in params["TransactItems"] for kind in action}
+        return {(f"dynamodb:{_IN_TRANSACTION[kind]}", "Table.Arn") for kind in kinds}
+    resource = {
+        "dynamodb": "Table.Arn"
+        + (f"/index/{params['IndexName']}" if "IndexName" in params else ""),
+        "sqs": "Queue.Arn",
+        "events": "Bus.Arn",
+        "s3": "Bucket.Arn/*",
+        "secretsmanager": "AWS::StackName/jobs/*",
+    }[service]
+    actions = [operation.replace("SendMessageBatch", "SendMessage")]
+    actions += ["PutObjectTagging"] * ("Tagging" in params)
+    return {(f"{service}:{action}", resource) for action in actions}
+
+
+def watch(monkeypatch):
+    """Returns the set to which each call that a role would refuse is added."""
+    denied, running = set(), []
+    invoke, call = Handler.__call__, BaseClient._make_api_call
+
+    def watched_invoke(handler, event, context):
+        running.append(handler)
+        try:
+            return invoke(handler, event, context)
+        finally:
+            running.remove(handler)
+
+    def watched_call(client, operation, params):
+        for handler in running[::-1]:
+            if handler._app and client in handler._app.aws._clients.values():
+                role = ROLES[type(handler).__name__]
+                wanted = needed(client.meta.service_model.service_name, operation, params)
+                denied.update((role, *pair) for pair in wanted - granted(role))
+                break
+        return call(client, operation, params)
+
+    monkeypatch.setattr(Handler, "__call__", watched_invoke)
+    monkeypatch.setattr(BaseClient, "_make_api_call", watched_call)
+    return denied

@@ -1,0 +1,113 @@
+"""Standing between an app's clients and the emulator, below the SDK's own retries."""
+
+import json
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from botocore.awsrequest import AWSResponse
+
+SERVICES = ("dynamodb", "sqs", "events", "s3")
+
+
+@dataclass
+class Call:
+    service: str
+    operation: str
+    request: object
+    session: object
+
+    @property
+    def body(self):
+        return {} if self.service == "s3" else json.loads(self.request.body)
+
+    def mentions(self, text):
+        return self.service != "s3" and text.encode() in self.request.body
+
+    def send(self, body=None):
+        """Pass the request on, with another body if one is given."""
+        if body is None:
+            return self.session.send(self.request)
+        original = self.request.body
+        try:
+            self.request.body = json.dumps(body).encode()
+            self.request.headers["Content-Length"] = str(len(self.request.body))
+            return self.session.send(self.request)
+        finally:
+            self.request.body = original
+
+
+def reply(body, status=200):
+    raw = SimpleNamespace(stream=lambda: [json.dumps(body).encode()])
+    return AWSResponse("", status, {"Content-Type": "application/x-amz-json-1.0"}, raw)
+
+
+def error(code, status=400, **more):
+    return reply({"__type": code, "message": "injected", **more}, status)
+
+
+@contextmanager
+def intercepted(app, answer, services=SERVICES):
+    """`answer(call)` returns a reply, raises, or returns None to let the call through."""
+    hooks = []
+    for service in services:
+        client = app.aws.client(service)
+
+        def hook(request, event_name, service=service, client=client, **_):
+            operation = event_name.rpartition(".")[2]
+            return answer(Call(service, operation, request, client._endpoint.http_session))
+
+        client.meta.events.register("before-send", hook)
+        hooks.append((client, hook))
+    try:
+        with patch("botocore.endpoint.time", SimpleNamespace(sleep=lambda seconds: None)):
+            yield
+    finally:
+        for client, hook in hooks:
+            client.meta.events.unregister("before-send", hook)
+
+
+@contextmanager
+def recorded(app):
+    calls = []
+    with intercepted(app, calls.append):
+        yield calls
+
+
+def once(matches, act):
+    """An answer that acts on the first call that matches."""
+    done = []
+
+    def answer(call):
+        if not done and matches(call):
+            done.append(call)
+            return act(call)
+        return None
+
+    return answer
+
+
+class Crash(BaseException):
+    """The process dies: no handler of exceptions runs, and no later call is made."""
+
+
+@contextmanager
+def dying(app, when, after=False):
+    """The block must crash at the first call for which `when` holds, before or after it is made."""
+    dead = []
+
+    def answer(call):
+        if not dead and when(call):
+            dead.append(call)
+            if after:
+                call.send()
+        if dead:
+            raise Crash
+
+    try:
+        with intercepted(app, answer):
+            yield
+    except Crash:
+        return
+    raise AssertionError("the call to crash at was never made")
