@@ -12,6 +12,7 @@ class Model:
     terms: dict = field(default_factory=dict)  # id: (first, last or None, grace or None)
     freezes: dict = field(default_factory=dict)  # first: (last or None, credit)
     last_day: date | None = None
+    removed: set = field(default_factory=set)
 
     def days(self, through):
         """Each date from before the first term, with its status and the last covered day."""

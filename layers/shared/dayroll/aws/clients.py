@@ -37,6 +37,9 @@ _CONFIG = Config(
     parameter_validation=False,
     tcp_keepalive=True,
 )
+# A later tick repeats a failed send, so a caller is not kept waiting through an outage.
+_SENDERS = ("sqs", "events")
+_IMPATIENT = Config(read_timeout=5, retries={"mode": "standard", "total_max_attempts": 3})
 
 
 class Backoff:
@@ -76,7 +79,8 @@ class Aws:
         """Built on first use, under a lock: clients are thread-safe, but building one is not."""
         with self._lock:
             if service not in self._clients:
-                self._clients[service] = self.session.client(cast(Any, service), config=_CONFIG)
+                config = _CONFIG.merge(_IMPATIENT) if service in _SENDERS else _CONFIG
+                self._clients[service] = self.session.client(cast(Any, service), config=config)
             return self._clients[service]
 
     @property

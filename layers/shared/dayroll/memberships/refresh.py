@@ -57,7 +57,7 @@ def refresh(
     if timeline.facts is old.facts and not detections and not reminder and _same(cache, cached):
         return None
 
-    kind = None
+    kind: EventType | None = None
     if cache.terminated != cached.terminated:
         kind = EventType.TERMINATED if cache.terminated else EventType.REINSTATED
     elif (cache.status, cache.access_through) != (cached.status, cached.access_through):
@@ -85,10 +85,8 @@ def enrol(
         cache, reminder = replace(cache, reminded=(), next_change=day), None
     new = Membership(membership_id, facts, cache, past.sequence, past.revision + 1)
     # Subscribers last heard of an erased id that it was terminated, and must hear otherwise.
-    if erased and not cache.terminated:
-        kind = EventType.REINSTATED
-    else:
-        kind = None if silently else EventType.CHANGED
+    back = erased and not cache.terminated
+    kind = EventType.REINSTATED if back else None if silently else EventType.CHANGED
     return _announced(workspace, Refreshed(new, None), timeline.at(day), kind, reminder)
 
 
