@@ -49,7 +49,7 @@ e2e: $(UV) .tools/sam/bin/sam ## Build with SAM, deploy to ministack and run the
 	@test -n "$(PYTHON313)" || { echo "Set PYTHON313 to a Python 3.13." >&2; exit 1; }
 	UV_PROJECT_ENVIRONMENT=.tools/e2e $(UV) sync --quiet --locked --python $(PYTHON313) \
 		--extra local --group deploy
-	PYTHON313=$(PYTHON313) .tools/e2e/bin/pytest tests/deployed
+	PYTHON313=$(PYTHON313) .tools/e2e/bin/pytest tests/deployed/test_deployed.py
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv

@@ -123,7 +123,7 @@ class History:
                 self.write_term(key["pk"]["S"].partition("#")[2], key["sk"]["S"])
             elif self.chance("overlapping_tick", 0.04):
                 self.minute()
-            elif self.chance("outlived_lease", 0.04):
+            elif self.chance("outlived_lease", 0.15 if call.mentions('"BATCH#') else 0.03):
                 for minutes in (7, 1, 1):
                     self.box.jump_to(self.box.now + minutes * MINUTE)
                     self.minute()

@@ -219,6 +219,7 @@ class IngestionBatchLifecycleService:
         tenant_id: str,
         first: date,
         last: date,
+        /,
         *,
         cursor: str | None = None,
         limit: int = 1000,

@@ -86,8 +86,7 @@ def renew(
 
 def cancel(facts: Facts, last_day: date) -> Facts:
     old = facts.cancellation
-    known = {old and old.last_day, *(term.cut_after for term in facts.terms if old)}
-    if check_date("last_day", last_day) in known:
+    if check_date("last_day", last_day) in facts.last_days:
         return facts
     begun = [term for term in facts.terms if term.rejoin and term.starts_on <= last_day]
     terms = facts.terms

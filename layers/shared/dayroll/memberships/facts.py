@@ -66,6 +66,13 @@ class Facts:
     def term(self, term_id: str) -> Term | None:
         return next((term for term in self.terms if term.term_id == term_id), None)
 
+    @property
+    def last_days(self) -> set[date]:
+        """Of the cancellation, and of those that came before it."""
+        if self.cancellation is None:
+            return set()
+        return {self.cancellation.last_day, *(t.cut_after for t in self.terms if t.cut_after)}
+
     def limit(self, term: Term) -> date | None:
         """The last day on which a term can give anything, grace and earned days included."""
         if self.cancellation and self.cancellation.binds(term):

@@ -99,8 +99,8 @@ class Timeline:
                 return f"coverage ended on {s.covered_through}; grace lasts through {s.last}"
             case Status.LAPSED:
                 return f"coverage ended on {s.covered_through}, and no grace remains"
-        if self.facts.cancellation and self.facts.terms:
-            return f"cancelled with {self.facts.cancellation.last_day} as the last day"
+        if s.first:
+            return f"cancelled from {s.first}"
         return "every term was removed"
 
 
@@ -108,9 +108,9 @@ def _changes(facts: Facts, runs: list[Span]) -> list[tuple[int, Status, int]]:
     """Each day on which the status changes, with the end of the latest run that has begun."""
     if not facts.terms:
         return [(0, Status.CANCELLED, 0)]
-    last_day = number(facts.cancellation.last_day) if facts.cancellation else NEVER
+    last_days = [number(day) for day in facts.last_days]
     freezes = frozen(facts.freezes) if facts.freezes else []
-    edges = {last_day + 1}
+    edges = {last_day + 1 for last_day in last_days}
     for first, last, grace in (*runs, *freezes):
         edges |= {first, last + 1, last + grace + 1}
 
@@ -128,8 +128,8 @@ def _changes(facts: Facts, runs: list[Span]) -> list[tuple[int, Status, int]]:
             status = Status.FROZEN if is_frozen else Status.ACTIVE
         elif day <= grace_last:
             status = Status.GRACE
-        elif day > last_day >= covered_last:  # Coverage past the last day is a rejoin's.
-            status = Status.CANCELLED
+        elif any(day > last_day >= covered_last for last_day in last_days):
+            status = Status.CANCELLED  # Unless a rejoin has given coverage since.
         else:
             status = Status.LAPSED if begun else Status.UPCOMING
         if status is not changes[-1][1]:

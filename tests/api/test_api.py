@@ -1,0 +1,220 @@
+import json
+import re
+from urllib.parse import quote
+
+import pytest
+
+from dayroll import StageKey
+from dayroll.api import calls, openapi
+from dayroll.local.invocation import Context
+from tests.support import wire
+from tests.support.scenes import ROOT, at, day, enrol, history, load, many, swept
+
+STAFF, OPERATOR = ["staff:gym"], ["operator"]
+M = "/workspaces/gym/memberships/m"
+TERM = {"starts_on": "2026-06-01", "ends_on": "2026-06-30"}
+RANGE = {"first": "2026-06-01", "last": "2026-06-01"}
+
+# Every operation, in an order in which each can succeed: the least grant, a body, and the status.
+ROUTES = {
+    "list_workspaces": ("operator", None, 200),
+    "put_workspace": ("operator", {"grace_days": 1}, 200),
+    "get_workspace": ("reader", None, 200),
+    "put_term": ("staff", TERM, 200),
+    "renew": ("staff", {"term_id": "next", "period": "P1M"}, 200),
+    "remove_term": ("staff", None, 200),
+    "cancel": ("staff", {"last_day": "now"}, 200),
+    "withdraw_cancellation": ("staff", None, 200),
+    "freeze": ("staff", TERM, 200),
+    "end_freeze": ("staff", {"ends_on": "2026-06-05"}, 200),
+    "remove_freeze": ("staff", None, 200),
+    **dict.fromkeys(
+        """list_memberships count_memberships forecast get_member_standing get_membership
+        get_standing get_history list_events list_schedules get_schedule list_occurrences
+        get_day list_batches""".split(),  # noqa: SIM905
+        ("reader", None, 200),
+    ),
+    "erase": ("staff", None, 200),
+    "sweep_now": ("staff", None, 202),
+    "republish_events": ("operator", RANGE, 200),
+    "list_every_schedule": ("operator", None, 200),
+    "pause": ("operator", None, 200),
+    "resume": ("operator", None, 200),
+    "resume_every_schedule": ("operator", None, 200),
+    "rerun": ("operator", {"business_date": "2026-06-01"}, 202),
+    "backfill": ("operator", RANGE, 202),
+    "cancel_request": ("operator", None, 200),
+    "skip": ("operator", {"business_date": "2026-06-01"}, 409),
+    "roll_back": ("operator", {"batch_id": "a", "expected_current": "b", "reason": "bad"}, 200),
+}
+OPERATIONS = {
+    operation["operationId"]: (method, path)
+    for path, methods in openapi.document()["paths"].items()
+    for method, operation in methods.items()
+}
+
+
+def test_the_committed_openapi_document_is_what_the_routes_give():
+    assert json.loads((ROOT / "docs/openapi.json").read_text()) == openapi.document(), "make docs"
+
+
+@pytest.mark.parametrize(
+    ("grants", "may"),
+    [
+        (OPERATOR, {"operator", "staff", "reader"}),
+        (STAFF, {"staff", "reader"}),
+        (["staff:*"], {"staff", "reader"}),
+        (["reader:gym", "staff:club"], {"reader"}),
+        (["staff:club"], None),
+        ([], set()),
+    ],
+)
+def test_every_route_as_every_kind_of_caller(box, app, grants, may):
+    assert ROUTES.keys() == OPERATIONS.keys()
+    enrol(app, "m", "05-01", "12-31")
+    for name in "ab":
+        key = StageKey("gym", day("06-01"), "extract")
+        app.batches.complete(app.batches.start(key, company_id="c", batch_id=name))
+    values = {
+        "tenant_id": "gym", "membership_id": "m", "member_id": "m", "term_id": "t",
+        "starts_on": "2026-06-01", "business_date": "2026-06-01", "pipeline_stage": "extract",
+        "job": "sweep", "run_id": app.schedules.run_now("gym", "sweep").run_id,
+    }
+    for name, (needs, body, status) in ROUTES.items():
+        method, path = OPERATIONS[name]
+        with wire.recorded(app) as made:
+            reply = box.request(method, path.format(**values), grants=grants, json=body)
+        if may and needs in may:
+            assert reply.status_code == status, (name, reply.text)
+        else:
+            hidden = may is None and "{tenant_id}" in path
+            assert (reply.status_code, made) == (404 if hidden else 403, []), name
+            assert reply.json()["error"].keys() == {"code", "message"}
+
+
+@pytest.mark.parametrize(
+    ("claim", "status"),
+    [
+        *[(c, 200) for c in ("[a reader:gym]", "reader:gym", ["reader:gym"], '["reader:gym"]')],
+        *[(c, 404) for c in ("reader:gym-2", "[staff:gy]", "reader:GYM", "reader:g*")],
+        *[
+            (c, 403)
+            for c in (None, "", 7, "[operators]", "not-operator", '["operator', ["a operator"])
+        ],
+    ],
+)
+def test_grants_match_whole_names_and_fail_closed(box, claim, status):
+    event = calls.event("GET", "/workspaces/gym", {"grants": claim}, None, b"")
+    assert box.api(event, Context("ApiFunction", box.app.clock))["statusCode"] == status
+
+
+def test_a_membership_from_enrolment_to_the_door(box, app):
+    box.request("PUT", f"{M}/terms/t", grants=STAFF, json=TERM | {"member_id": "p"}, subject="desk")
+    with wire.recorded(app) as made:
+        standing = box.request("GET", f"{M}/standing?on=2026-07-01", grants=STAFF).json()
+    assert (standing["status"], standing["access_through"], len(made)) == (
+        "lapsed",
+        "2026-06-30",
+        1,
+    )
+    assert box.request("GET", "/workspaces/gym/members/p/standing", grants=STAFF).json()["entitled"]
+    assert history(app, "m")[0].actor == "desk"
+    box.request("POST", "/workspaces/gym/sweeps", grants=STAFF, json={"all": True})
+    box.drain()
+    assert swept(app, "06-01")["examined"] == 1
+
+
+@pytest.mark.parametrize("decoded", [False, True], ids=["as sent", "decoded by the gateway"])
+def test_odd_ids_work_and_never_reach_another_record(box, app, decoded):
+    ids = ["a", "a#b", "a/b", "a b", "a+b", "100%", "会員/７", "terms", "<b>", "a%zz", "INV/2026/1"]
+    for name in ids:
+        part = quote(name, safe="")
+        event = calls.event("PUT", "", calls.claims("s", STAFF), None, calls.body(TERM))
+        event["rawPath"] = f"/workspaces/gym/memberships/{name if decoded else part}/terms/{name if decoded else part}"
+        assert box.api(event, Context("ApiFunction", app.clock))["statusCode"] == 200
+    for name in ids:
+        assert [term.term_id for term in app.memberships.get("gym", name).terms] == [name]
+
+
+@pytest.mark.parametrize("name", ["a?b", "a%41", "a/standing", "/a", " a", "a\n", "x" * 129])
+def test_ids_that_a_url_could_confuse_are_refused(box, name):
+    path = f"/workspaces/gym/memberships/{quote(name, safe='')}/terms/t"
+    reply = box.request("PUT", path, grants=STAFF, json=TERM)
+    assert (reply.status_code, "membership_id" in reply.text) == (422, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({"starts_on": "2026-06-01"}, "ends_on"),
+        (TERM | {"ends_on": "2026-05-01"}, "before starts_on"),
+        (TERM | {"starts_on": 1780272000}, "must be a date"),
+        (TERM | {"grace_day": 3}, "grace_day"),
+        (TERM | {"grace_days": -1}, "grace_days"),
+        (TERM | {"plan": "x" * 70_000}, "larger than 65536"),
+        ([], "body"),
+        (None, "body"),
+    ],
+    ids=range(8),
+)
+def test_bad_input_is_422_with_its_cause(box, body, cause):
+    reply = box.request("PUT", f"{M}/terms/t", grants=STAFF, json=body)
+    assert reply.status_code == 422
+    assert cause in reply.json()["error"]["message"]
+
+
+def test_putting_a_removed_term_again_is_a_409_that_says_so(box):
+    box.request("DELETE", f"{M}/terms/t", grants=STAFF)
+    reply = box.request("PUT", f"{M}/terms/t", grants=STAFF, json=TERM)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (409, "term_removed")
+
+
+def test_a_cursor_pages_its_own_list_and_cannot_cross_tenants(box, app):
+    app.workspaces.add("club", timezone="UTC", grace_days=0)
+    load(app, *many(3))
+    path = "/workspaces/{}/memberships?status=active&limit=2"
+    cursor = box.request("GET", path.format("gym"), grants=STAFF).json()["cursor"]
+
+    def page(tenant, cursor):
+        return box.request("GET", f"{path.format(tenant)}&cursor={cursor}", grants=OPERATOR)
+
+    assert [m["membership_id"] for m in page("gym", cursor).json()["items"]] == ["m000002"]
+    assert page("club", cursor).status_code == page("gym", "junk").status_code == 422
+
+
+def test_an_idempotency_key_replays_for_a_day_within_its_tenant(box, app):
+    app.workspaces.add("club", timezone="UTC", grace_days=0)
+
+    def put(tenant="gym", body=TERM):
+        path, key = f"/workspaces/{tenant}/memberships/m/terms/t", {"Idempotency-Key": "k"}
+        return box.request("PUT", path, grants=OPERATOR, json=body, headers=key)
+
+    assert put(body={}).status_code == 422
+    first = put()
+    enrol(app, "m", "06-01", "12-31", term="t")
+    assert put() == first
+    assert app.memberships.standing("gym", "m").access_through == day("12-31")
+    other = TERM | {"ends_on": None}
+    assert (put(body=other).status_code, put("club", other).status_code) == (422, 200)
+    box.jump_to(at("06-02", "12:00"))
+    assert put(body=other).status_code == 200
+
+
+@pytest.mark.parametrize("headers", [{}, {"Idempotency-Key": "k"}])
+def test_a_retried_renewal_adds_one_term_even_if_the_first_try_died_after_its_write(
+    box, app, headers
+):
+    load(app, "m,2026-05-01,2026-06-30")
+    renewal = {"grants": STAFF, "json": {"term_id": "inv", "period": "P1M"}, "headers": headers}
+    with wire.dying(app, lambda call: call.operation == "TransactWriteItems", after=True):
+        box.request("POST", f"{M}/renewals", **renewal)
+    assert len(box.request("POST", f"{M}/renewals", **renewal).json()["terms"]) == 2
+    box.run_until(at("06-01", "12:02"))
+    assert [event["access_through"] for event in box.events()] == ["2026-07-31"]
+
+
+def test_a_fault_is_a_503_that_reveals_nothing_and_is_counted(box, app):
+    with wire.intercepted(app, lambda call: wire.error("InternalServerError", 500)):
+        reply = box.request("GET", "/workspaces/gym", grants=STAFF)
+    assert (reply.status_code, re.search("injected|dayroll-", reply.text)) == (503, None)
+    assert json.loads(box.metrics[-1])["ApiErrors"] == [1]

@@ -1,0 +1,181 @@
+"""The commands, run in this process against a sandbox that is advertised as the real one is."""
+
+import json
+import shlex
+import signal
+import sys
+
+import pytest
+
+from dayroll.brink import orders
+from dayroll.cli import sandbox_note
+from dayroll.cli.main import main
+from examples.visits import visits
+from tests.support import cli_reference
+from tests.support.scenes import ROOT, at, day, enrol
+from tests.support.servers import source
+
+
+@pytest.fixture
+def run(monkeypatch, capsysbinary, tmp_path):
+    """Gives the exit status, the standard output and the standard error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["dayroll", *shlex.split(line)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *(stream.decode() for stream in capsysbinary.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def box(on_moto, monkeypatch):
+    box = on_moto(jobs=[visits, orders])
+    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+    monkeypatch.setattr("dayroll.app.Clock", lambda: box.app.clock)
+    monkeypatch.setattr("dayroll.cli.schedules.time.sleep", lambda seconds: box.drain())
+    with sandbox_note.advertised(sandbox_note.Running(box.endpoint_url, box.app.aws.stack)):
+        yield box
+
+
+@pytest.fixture
+def ok(run, box):
+    def ok(line):
+        status, out, err = run(line)
+        assert (status, "Using the sandbox" in err) == (0, True), err
+        return json.loads(out) if "--json" in line else out
+
+    return ok
+
+
+def test_with_no_target_nothing_is_picked(run):
+    status, _, err = run("status")
+    assert (status, "--stack or DAYROLL_STACK" in err) == (2, True)
+
+
+def test_every_example_in_the_help_parses_and_the_reference_is_current(run, monkeypatch):
+    assert (ROOT / "docs/cli.md").read_text() == cli_reference.page(), "make docs"
+    for path, command in cli_reference.leaves():
+        assert cli_reference.examples(command), path
+        for example in cli_reference.examples(command):
+            words = shlex.split(example)
+            assert tuple(words[1 : len(path) + 1]) == path
+            command.make_context("dayroll", words[len(path) + 1 :])
+
+
+def test_workspaces(ok, run, tmp_path):
+    ok("workspaces add club --timezone europe/lisbon --grace-days 3 --reminder-days 30,7")
+    ok("workspaces change club --grace-days 5")
+    assert "yes" in ok("workspaces close club")
+    ok("workspaces reopen club")
+    shown = ok("--json workspaces show club")
+    assert (shown["timezone"], shown["grace_days"], shown["reminder_days"]) == (
+        "Europe/Lisbon",
+        5,
+        [7, 30],
+    )
+    (tmp_path / "w.csv").write_text("tenant_id,timezone,grace_days\ngym,UTC,1\nnew,UTC,0\nclub,,")
+    assert ok("workspaces apply w.csv") == "1 added, 1 changed, 1 unchanged.\n"
+    assert len(ok("workspaces list --json")) == 3
+    assert run("workspaces show nowhere")[0] == run("workspaces add x --timezone UTC")[0] == 2
+
+
+def test_a_membership(ok, run):
+    assert "is active" in ok(
+        "memberships put-term gym m t1 --starts-on 2026-06-01 --ends-on 2026-06-30"
+    )
+    assert "covered through 2026-07-31" in ok("memberships renew gym m t2 --period P1M")
+    assert "is frozen" in ok("memberships freeze gym m")
+    assert run("memberships door gym m")[0] == 1
+    assert "is active" in ok("memberships unfreeze gym m")
+    assert "is cancelled" in ok("memberships cancel gym m --last-day now")
+    assert "is active" in ok("memberships withdraw gym m")
+    assert "covered through 2026-06-30" in ok("memberships remove-term gym m t2")
+    assert "is lapsed" in ok("memberships standing gym m --on 2026-07-01")
+    assert "Timeline" in ok("memberships show gym m")
+    assert "membership.terminated" in ok("memberships history gym m")
+    assert ok("memberships history gym m --json")[0]["actor"].startswith("cli:")
+    assert (
+        len(ok("memberships list gym --status active --json"))
+        == ok("memberships counts gym --json")["active"]
+        == 1
+    )
+    assert "membership.reinstated" in ok("events list gym")
+    assert ok("events republish gym --from 2026-06-01 --to 2026-06-01") == "Sent 7 events again.\n"
+    ok("memberships erase gym m --yes")
+    assert run("memberships show gym m")[0] == 2
+
+
+def test_import_and_export(ok, run, tmp_path):
+    (tmp_path / "in.csv").write_text("ID;Start;Expires\nm;01/01/2026;31/12/2026")
+    assert run("import in.csv")[0] == run("import in.csv --tenant gim")[0] == 2
+    assert ok("import in.csv --tenant gym --dry-run --json")[0]["created"] == 1
+    assert ok("import in.csv --tenant gym --json")[0]["created"] == 1
+    ok("export gym -o out.csv")
+    assert ok("import out.csv --tenant gym --json")[0]["unchanged"] == 1
+    assert run("export gim -o never.csv")[0] == 2
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
+
+
+def test_status_sweep_and_forecast(ok, run, box):
+    enrol(box.app, "m", "05-01", "06-01")
+    assert "membership.terminated" in ok("forecast gym")
+    assert "none behind" in ok("status")
+    box.jump_to(at("06-02", "09:00"))
+    status, out, _ = run("status")
+    assert (status, "missed" in out) == (1, True)
+    assert ok("sweep gym --dry-run --json")["totals"]["changed"] == 1
+    assert ok("sweep gym --all --wait --json")[0]["result"]["examined"] == 1
+    assert ok("status --json")["ok"]
+    ok("schedules pause gym --reason moving")
+    assert "paused: moving" in run("status gym")[1]
+    ok("schedules resume gym")
+    assert "scheduled-2026-06-02" in ok("schedules history gym")
+
+
+def test_the_example_job_from_scheduling_to_rollback(ok, run, box):
+    logs = {"/2026-05-30.txt": b"ana bo ana", "/2026-05-31.txt": b"bo"}
+    with source(
+        lambda request, _: (200, {}, logs[request.path]) if request.path in logs else (204, {}, b"")
+    ) as url:
+        ok(f"schedules add gym {ROOT}/examples/visits.py --setting logs={url}")
+        done = ok("schedules backfill gym visits --from 2026-05-30 --to 2026-05-31 --wait --json")
+        assert [run["result"] for run in done] == [
+            {"visits": 3, "visitors": 2},
+            {"visits": 1, "visitors": 1},
+        ]
+        ok("schedules rerun gym visits 2026-05-30 --from-stage visits.copy --only --wait")
+    assert json.loads(ok("batches output gym 2026-05-30 visits.count visits.json")) == {
+        "ana": 2,
+        "bo": 1,
+    }
+    assert "no longer current" in ok("batches day gym 2026-05-30")
+    listed = ok("batches list gym --to 2026-05-30 --stage visits.copy --json")
+    old, new = (batch["batch_id"] for batch in sorted(listed, key=lambda batch: batch["attempt"]))
+    ok(f"batches rollback gym 2026-05-30 visits.copy --to {old} --expect {new} --reason test")
+    assert not any(stage.stale for stage in box.app.batches.status("gym", day("05-30")))
+
+    status, out, _ = run("schedules run gym visits --wait --json")
+    assert (status, "URLError" in out) == (1, True)
+    ok(f"schedules cancel gym visits {json.loads(out)[-1]['run_id']}")
+    ok("schedules remove gym visits")
+    assert "visits" not in ok("schedules list gym")
+
+
+def test_brink(ok, monkeypatch, tmp_path):
+    monkeypatch.setenv("BRINK_ACCESS_TOKEN", "a")
+    monkeypatch.setenv("BRINK_LOCATION_TOKEN", "b")
+    with source(
+        lambda *_: (200, {}, (ROOT / "tests/data/brink/response-day.xml").read_bytes())
+    ) as url:
+        ok(f"brink bind gym --server {url}")
+        ok("brink backfill gym --from 2026-05-30 --to 2026-05-30 --wait")
+    assert "24.84" in ok("brink sales gym --from 2026-05-30 --to 2026-05-31")
+    ok("brink sales gym --from 2026-05-30 --to 2026-05-31 -o sales.csv")
+    assert (tmp_path / "sales.csv").read_text().splitlines()[1:] == [
+        "2026-05-30,current,5,4,3,26.00,23.00,1.84,24.84",
+        "2026-05-31,missing,,,,,,,",
+    ]
