@@ -29,12 +29,11 @@ Parameters:
     Type: String
     Default: ""
     Description: An address to subscribe to the alarm topic.
-  ConsumerConcurrency:
-    Type: Number
-    Default: 50
-    MinValue: 2
-    MaxValue: 1000
-    Description: Occurrences that run at once.
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+    Description: The functions' processor. arm64 costs a fifth less.
   ExpiringOutputDays:
     Type: Number
     Default: 7
@@ -67,7 +66,7 @@ Conditions:
 Globals:
   Function:
     Runtime: python3.13
-    Architectures: [x86_64]
+    Architectures: [!Ref Architecture]
     Handler: app.handler
     Layers: [!Ref Layer]
     Environment:
@@ -199,12 +198,12 @@ Resources:
     Type: AWS::Serverless::LayerVersion
     Metadata:
       BuildMethod: makefile
-      BuildArchitecture: x86_64
+      BuildArchitecture: arm64
     Properties:
       LayerName: !Sub ${AWS::StackName}-shared
       ContentUri: layers/shared
       CompatibleRuntimes: [python3.13]
-      CompatibleArchitectures: [x86_64]
+      CompatibleArchitectures: [arm64, x86_64]
       RetentionPolicy: Delete
 
   Dispatcher:
@@ -244,7 +243,7 @@ Resources:
             Queue: !GetAtt Queue.Arn
             BatchSize: 1 # So that no workspace waits behind a large one.
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref ConsumerConcurrency}
+            ScalingConfig: {MaximumConcurrency: 50} # Occurrences that run at once.
 
   ApiFunction:
     Type: AWS::Serverless::Function

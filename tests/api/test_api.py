@@ -76,9 +76,15 @@ def test_every_route_as_every_kind_of_caller(box, app, grants, may):
         key = StageKey("gym", day("06-01"), "extract")
         app.batches.complete(app.batches.start(key, company_id="c", batch_id=name))
     values = {
-        "tenant_id": "gym", "membership_id": "m", "member_id": "m", "term_id": "t",
-        "starts_on": "2026-06-01", "business_date": "2026-06-01", "pipeline_stage": "extract",
-        "job": "sweep", "run_id": app.schedules.run_now("gym", "sweep").run_id,
+        "tenant_id": "gym",
+        "membership_id": "m",
+        "member_id": "m",
+        "term_id": "t",
+        "starts_on": "2026-06-01",
+        "business_date": "2026-06-01",
+        "pipeline_stage": "extract",
+        "job": "sweep",
+        "run_id": app.schedules.run_now("gym", "sweep").run_id,
     }
     for name, (needs, body, status) in ROUTES.items():
         method, path = OPERATIONS[name]
@@ -126,11 +132,11 @@ def test_a_membership_from_enrolment_to_the_door(box, app):
 
 @pytest.mark.parametrize("decoded", [False, True], ids=["as sent", "decoded by the gateway"])
 def test_odd_ids_work_and_never_reach_another_record(box, app, decoded):
-    ids = ["a", "a#b", "a/b", "a b", "a+b", "100%", "会員/７", "terms", "<b>", "a%zz", "INV/2026/1"]
+    ids = ["a", "a#b", "a/b", "a b", "a+b", "100%", "会員/七", "terms", "<b>", "a%zz", "INV/2026/1"]
     for name in ids:
-        part = quote(name, safe="")
+        part = name if decoded else quote(name, safe="")
         event = calls.event("PUT", "", calls.claims("s", STAFF), None, calls.body(TERM))
-        event["rawPath"] = f"/workspaces/gym/memberships/{name if decoded else part}/terms/{name if decoded else part}"
+        event["rawPath"] = f"/workspaces/gym/memberships/{part}/terms/{part}"
         assert box.api(event, Context("ApiFunction", app.clock))["statusCode"] == 200
     for name in ids:
         assert [term.term_id for term in app.memberships.get("gym", name).terms] == [name]

@@ -40,7 +40,10 @@ def test_simulate_prints_one_json_object(ministack_url, tmp_path):
         "tenant_id": "default",
         "business_date": "2026-03-05",
         "started_at": "2026-03-05T00:00:00-05:00",
-        "selection": "all", "examined": 1, "changed": 1, "detected": 2,
+        "selection": "all",
+        "examined": 1,
+        "changed": 1,
+        "detected": 2,
     }
     assert [event["terminated_on"] for event in result["events"]] == ["2026-03-01"]
     assert result["memberships"] == [

@@ -1,5 +1,6 @@
 import json
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -42,7 +43,8 @@ def test_the_layer_is_lean_and_compiled(built):
 @contextmanager
 def runtime(built, function):
     """The function under AWS's Runtime Interface Emulator, with the layer as its only packages."""
-    (rie,) = ROOT.glob(".tools/sam/lib/*/site-packages/samcli/local/rapid/aws-lambda-rie-x86_64")
+    name = "aws-lambda-rie-" + platform.machine().replace("aarch64", "arm64")
+    (rie,) = ROOT.glob(f".tools/sam/lib/*/site-packages/samcli/local/rapid/{name}")
     packages = Path(awslambdaric.__file__).parents[1]
     client = built.parent / "runtime-client"
     client.mkdir(exist_ok=True)

@@ -15,7 +15,7 @@ says on standard error which it used. `--json` prints JSON and nothing else on s
 | Exit status | Meaning |
 |---|---|
 | 0 | Done |
-| 1 | `status` found trouble, a run that was waited for failed, `door` refused, or AWS was out of reach |
+| 1 | `status` found trouble, an awaited run failed, `door` refused, or AWS was out of reach |
 | 2 | The input was refused, or names something that does not exist. Nothing was written |
 """
 SHARED = ("--stack", "--sandbox", "--json", "--help")

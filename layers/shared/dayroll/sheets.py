@@ -124,7 +124,9 @@ def _worksheets(raw: bytes, only: str | None) -> dict[str, Callable[[], Iterator
             raise InvalidInput(f"there is no sheet {only!r}, only {', '.join(book.sheet_names)}")
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         grids = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in ([only] if only else visible)
         }
     except (CalamineError, zipfile.BadZipFile) as error:

@@ -20,6 +20,8 @@ def document() -> dict[str, Any]:
     )
     made["security"] = [{"jwt": []}]
     made["components"]["securitySchemes"] = {"jwt": {"type": "http", "scheme": "bearer"}}
+    # A local time has no offset, which the "time" format demands.
+    del made["components"]["schemas"]["Timing"]["properties"]["at"]["format"]
     for operations in made["paths"].values():
         for method, operation in operations.items():
             if method != "get":

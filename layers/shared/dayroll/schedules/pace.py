@@ -55,20 +55,21 @@ def take_turn(table: Table, name: str, calls: int, rest: timedelta) -> Iterator[
     key, holder = Key(join("PACE", check_id("pace name", name, 300)), "PACE"), new_id()
     clock = table.aws.clock
 
-    def change(rule: Callable[[Line], Line]) -> Line:
+    def change(rule: Callable[[Line], Line]) -> Line | None:
+        """None if the row is too busy, which for a pace is a reason to wait and not a failure."""
         backoff = table.aws.backoff(f"keeping the pace of {name}")
-        while True:
+        while not backoff.exhausted:
             row = table.get(LineRow, key)
             line = rule(row.line if row else Line())
-            if not table.commit(
-                [rows.swap(LineRow(*key, line=line), row.version if row else None)]
-            ):
+            swap = rows.swap(LineRow(*key, line=line), row.version if row else None)
+            if not table.commit([swap]):
                 return line
             backoff.wait()
+        return None
 
-    line = change(lambda line: line.ask(holder, clock.now(), calls, rest))
+    line = change(lambda line: line.ask(holder, clock.now(), calls, rest)) or Line()
     if all(turn.holder != holder for turn in line.turns):
-        yield max((line.come_back_at or clock.now()) - clock.now(), _ROUNDING)
+        yield max(line.come_back_at - clock.now() if line.come_back_at else rest, _ROUNDING)
         return
     try:
         yield None

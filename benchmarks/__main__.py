@@ -1,0 +1,20 @@
+"""`make bench`: prints each figure as a row of a Markdown table."""
+
+import sys
+
+from benchmarks import bill, interfaces, nights, pipelines, rosters
+
+ALL = {
+    run.__name__: run
+    for run in (
+        *(nights.sweep, nights.quiet, nights.dispatch, nights.fairness, rosters.rosters),
+        *(interfaces.door, interfaces.cold, pipelines.backfill, pipelines.orders, bill.bill),
+    )
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - ALL.keys():
+        sys.exit(f"There is no benchmark {min(unknown)}; there are {', '.join(ALL)}.")
+    for name in sys.argv[1:] or ALL:
+        for work, figures in ALL[name]():
+            print(f"| {work} | {figures} |", flush=True)

@@ -1,0 +1,82 @@
+"""Measuring work through an app's clients, with a network's delay added to every request."""
+
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from multiprocessing import get_context
+from pathlib import Path
+
+import boto3
+
+from dayroll import Dayroll, brink
+from dayroll.handlers.consumer import Consumer
+from dayroll.local import sandbox
+from dayroll.local.invocation import Context, JumpingClock, queue_event
+from tests.support import wire
+from tests.support.scenes import NOON
+
+DELAY = 0.005
+
+
+@dataclass
+class Cost:
+    calls: list = field(default_factory=list)
+    seconds: float = 0
+    cpu: float = 0  # Of this process: the emulator is another.
+
+    @property
+    def requests(self):
+        return len(self.calls)
+
+    @property
+    def operations(self):
+        return Counter(self.calls)
+
+    def per(self, units):
+        return f"{self.requests / units:.3g} requests, {1000 * self.cpu / units:.3g} ms CPU"
+
+
+@contextmanager
+def measured(app):
+    cost = Cost()
+
+    def delay(call):
+        cost.calls.append(call.operation)
+        time.sleep(DELAY)
+
+    with wire.intercepted(app, delay):
+        began, cpu = time.perf_counter(), time.process_time()
+        yield cost
+        cost.seconds, cost.cpu = time.perf_counter() - began, time.process_time() - cpu
+
+
+@contextmanager
+def stack(**how):
+    """A sandbox with one workspace. Its bus has no subscriber to slow the emulator."""
+    with sandbox(NOON, **how) as box:
+        bus = box.app.aws.stack.bus_name
+        box.app.aws.events.disable_rule(Name=bus, EventBusName=bus)
+        box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+        yield box
+
+
+def consume(app, message):
+    with measured(app) as cost:
+        Consumer([brink.orders], app, emit=len)(
+            queue_event(message), Context("Consumer", app.clock)
+        )
+    return cost
+
+
+def in_a_new_process(box, work, *given):
+    """`work(app, *given)` and the megabytes that its process peaked at."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_apart, box.app.aws.stack, box.now, work, given).result()
+
+
+def _apart(names, now, work, given):
+    result = work(Dayroll(names, boto3.Session(), JumpingClock(now)), *given)
+    (peak,) = [line for line in Path("/proc/self/status").read_text().splitlines() if "HWM" in line]
+    return result, int(peak.split()[1]) // 1024

@@ -1,0 +1,49 @@
+"""What grows with a roster, at a usual size and at ten times that."""
+
+import io
+from random import Random
+
+from benchmarks.meter import consume, in_a_new_process, measured, stack
+from tests.support.model import DAY
+from tests.support.scenes import at, day, load, swept
+
+
+def members(count):
+    """Annual terms of varied dates, none of which changes in the first days of June."""
+    random = Random(count)
+    for n in range(count):
+        ends_on = day("06-05") + random.choice([1, 1, -1]) * random.randint(10, 350) * DAY
+        yield f"m{n:06},{ends_on - 364 * DAY},{ends_on}"
+
+
+def import_(app, count):
+    rows = list(members(count))
+    with measured(app) as cost:
+        load(app, *rows)
+    return cost
+
+
+def rosters():
+    for count in (10_000, 100_000):
+        with stack() as box:
+            app = box.app
+            for kind in ("new", "unchanged"):
+                cost, peak = in_a_new_process(box, import_, count)
+                yield f"Import, each of {count:,} {kind} rows", f"{cost.per(count)}, {peak} MB"
+
+            box.jump_to(at("06-02"))
+            box.tick()
+            cost, peak = in_a_new_process(box, consume, *box.take_messages())
+            assert swept(app, "06-02")["examined"] == count
+            written = cost.operations["TransactWriteItems"] - 2  # The batch's start and end.
+            yield f"Catch-up, each of {count:,}", f"{cost.per(count)}, {written} written, {peak} MB"
+
+            with measured(app) as cost:
+                app.rosters.export("gym", io.StringIO())
+            yield f"Export, each of {count:,}", cost.per(count)
+            with measured(app) as cost:
+                app.memberships.page("gym", status="lapsed")
+            yield f"A page of 100 by status, among {count:,}", cost.per(1)
+            with measured(app) as cost:
+                changes = app.forecasts.nights("gym", 30)
+            yield f"Forecast, each of {len(changes):,} changes", cost.per(len(changes))
