@@ -72,7 +72,9 @@ def cold():
     }
     with stack() as box, tempfile.TemporaryDirectory() as home:
         os.environ["DAYROLL_HOME"] = home
-        os.environ.pop("DAYROLL_STACK", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = home  # Bytecode for all, as in the layer.
+        for name in ("DAYROLL_STACK", "PYTHONDONTWRITEBYTECODE"):
+            os.environ.pop(name, None)
         enrol(box.app, "m", "01-01", None)
         box.app.schedules.pause("gym", "sweep")
         times = {name: [] for name in commands}

@@ -24,8 +24,6 @@ from dayroll.batches.resolvers import CurrentIngestionBatchResolver, StageUpstre
 from dayroll.clock import Clock
 from dayroll.idempotency.records import Idempotency
 from dayroll.memberships import sweep
-from dayroll.memberships.forecast import Forecasts
-from dayroll.memberships.service import Memberships
 from dayroll.outbox.service import Outbox
 from dayroll.schedules.dispatch import Dispatch
 from dayroll.schedules.job import Job, registry
@@ -36,7 +34,9 @@ from dayroll.workspaces.events import EventLog
 from dayroll.workspaces.service import Workspaces
 
 if TYPE_CHECKING:
+    from dayroll.memberships.forecast import Forecasts
     from dayroll.memberships.roster.service import Rosters
+    from dayroll.memberships.service import Memberships
 
 
 class Dayroll:
@@ -63,8 +63,6 @@ class Dayroll:
         self.dispatch = Dispatch(table, self.tally)
         self.workspaces = Workspaces(table, self.schedules.following)
         self.events = EventLog(self.workspaces, self.outbox)
-        self.memberships = Memberships(table, self.outbox)
-        self.forecasts = Forecasts(self.aws, self.workspaces, self._sweep)
         self.idempotency = Idempotency(table)
 
     @classmethod
@@ -77,6 +75,18 @@ class Dayroll:
         """A deployed stack, reached with the usual AWS credentials and region."""
         session = session or boto3.Session()
         return cls(Stack.describe(name, session), session)
+
+    @cached_property
+    def memberships(self) -> Memberships:
+        from dayroll.memberships.service import Memberships
+
+        return Memberships(self._table, self.outbox)
+
+    @cached_property
+    def forecasts(self) -> Forecasts:
+        from dayroll.memberships.forecast import Forecasts
+
+        return Forecasts(self.aws, self.workspaces, self._sweep)
 
     @cached_property
     def rosters(self) -> Rosters:

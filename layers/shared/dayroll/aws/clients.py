@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import boto3
 from botocore.config import Config
 
+from dayroll.aws import plain_json
 from dayroll.aws.stack import Stack
 from dayroll.clock import Clock
 from dayroll.errors import Unavailable
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Requests in flight. Fewer leaves Lambda idle between replies; more only meets DynamoDB's
-# 1,000 write units a second for one partition sooner.
-WORKERS = 24
+# Requests in flight. Fewer leaves Lambda idle between replies. More costs CPU in switching, and
+# only meets DynamoDB's 1,000 write units a second for one partition sooner.
+WORKERS = 16
 
 _CONFIG = Config(
     connect_timeout=2,
@@ -36,6 +37,7 @@ _CONFIG = Config(
     max_pool_connections=4 * WORKERS,
     parameter_validation=False,
     tcp_keepalive=True,
+    user_agent="dayroll",  # botocore builds its own anew, twice, for every request.
 )
 # A later tick repeats a failed send, so a caller is not kept waiting through an outage.
 _SENDERS = ("sqs", "events")
@@ -81,6 +83,8 @@ class Aws:
             if service not in self._clients:
                 config = _CONFIG.merge(_IMPATIENT) if service in _SENDERS else _CONFIG
                 self._clients[service] = self.session.client(cast(Any, service), config=config)
+                if service == "dynamodb":
+                    plain_json.install(self._clients[service])
             return self._clients[service]
 
     @property

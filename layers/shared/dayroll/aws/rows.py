@@ -92,6 +92,15 @@ class Row(Model):
             raise ValueError(f"{Key.of(item)} is not in format {FORMAT}; upgrade Dayroll")
         return cls.from_raw_data(item)
 
+    def item(self) -> Item:
+        """As `serialize` gives it, but visiting only the attributes that are set."""
+        attributes = self.get_attributes()
+        return {
+            name: {attributes[name].attr_type: attributes[name].serialize(value)}
+            for name, value in self.attribute_values.items()
+            if value is not None
+        }
+
 
 class Versioned(NamedTuple, Generic[T_co]):
     """A record, and the token of the write that stored it."""
@@ -130,7 +139,7 @@ def new_version() -> str:
 
 
 def put(row: Row, condition: Condition | None = None) -> Write:
-    return Write("Put", {"Item": row.serialize(), **expressions(ConditionExpression=condition)})
+    return Write("Put", {"Item": row.item(), **expressions(ConditionExpression=condition)})
 
 
 def swap(row: Row, expected: str | None) -> Write:
@@ -140,9 +149,11 @@ def swap(row: Row, expected: str | None) -> Write:
     whose reply was lost succeeds.
     """
     row.version = new_version()
-    unchanged = Row.pk.does_not_exist() if expected is None else Row.version == expected
-    already_mine = Row.version == row.version
-    return put(row, unchanged | already_mine)
+    # Spelt out, as every holding of a sweep would otherwise build the same expression.
+    unchanged = "version = :read" if expected else "attribute_not_exists(pk)"
+    tokens = {":mine": {"S": row.version}} | ({":read": {"S": expected}} if expected else {})
+    condition = {"ConditionExpression": f"{unchanged} OR version = :mine"}
+    return Write("Put", {"Item": row.item(), **condition, "ExpressionAttributeValues": tokens})
 
 
 def update(key: Key, actions: Sequence[Action], condition: Condition) -> Write:

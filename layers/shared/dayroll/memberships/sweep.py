@@ -33,6 +33,8 @@ PAGE = 2000
 # A write that read the old rules may still land this long after they changed.
 _IN_FLIGHT = timedelta(minutes=1)
 
+Committed = tuple[Refreshed, Entry]
+
 
 class Selection(StrEnum):
     BOUNDARY = "boundary"
@@ -103,45 +105,35 @@ class Sweep:
         return self._store.due(tenant_id, day, cursor, PAGE)
 
     def _refresh(self, workspace: Workspace, day: date, items: list[Item], totals: Totals) -> None:
-        """Commit each holding that differs, many at a time, then publish what was committed."""
-        done: list[tuple[Refreshed, Entry]] = []
+        """Refresh a page of holdings, many at a time, then publish what was committed."""
+        examined: list[Committed | None] = []
 
-        def differing() -> Iterator[tuple[store.Stored, Refreshed]]:
-            for item in items:
-                try:
-                    stored = store.load(item)
-                    if isinstance(stored.value, Membership):
-                        totals.examined += 1
-                        if refreshed := refresh(workspace, stored.value, day):
-                            yield stored, refreshed
-                except Exception as error:
-                    raise HoldingFailed(store.id_of(item), error) from error
-
-        def commit(planned: tuple[store.Stored, Refreshed]) -> None:
+        def examine(item: Item) -> None:
             try:
-                done.extend(self._commit(workspace, day, *planned))
+                if isinstance((stored := store.load(item)).value, Membership):
+                    examined.append(self._refresh_one(workspace, day, stored))
             except Exception as error:
-                raise HoldingFailed(planned[1].membership.membership_id, error) from error
+                raise HoldingFailed(store.id_of(item), error) from error
 
         try:
-            self._aws.each(commit, differing())
+            self._aws.each(examine, items)
         finally:
-            for refreshed, _ in done:
+            totals.examined += len(examined)
+            committed = list(filter(None, examined))
+            for refreshed, _ in committed:
                 totals.count(refreshed)
-            self._outbox.publish([entry for _, entry in done])
+            self._outbox.publish([entry for _, entry in committed])
 
-    def _commit(
-        self, workspace: Workspace, day: date, stored: store.Stored, refreshed: Refreshed | None
-    ) -> list[tuple[Refreshed, Entry]]:
+    def _refresh_one(
+        self, workspace: Workspace, day: date, stored: store.Stored
+    ) -> Committed | None:
         """One holding's transaction. Having lost to another writer, it rereads and recomputes."""
         tenant_id, backoff = workspace.tenant_id, self._aws.backoff("refreshing a membership")
-        while refreshed:
+        while isinstance(old := stored.value, Membership) and (new := refresh(workspace, old, day)):
             now = self._aws.clock.now()
-            writes, entry = history.record(tenant_id, stored, refreshed, history.Cause(JOB), now)
+            writes, entry = history.record(tenant_id, stored, new, history.Cause(JOB), now)
             if not self._table.commit(writes):
-                return [(refreshed, entry)]
+                return new, entry
             backoff.wait()
-            workspace, (stored,) = self._store.read(tenant_id, [refreshed.membership.membership_id])
-            old = stored.value
-            refreshed = refresh(workspace, old, day) if isinstance(old, Membership) else None
-        return []
+            workspace, (stored,) = self._store.read(tenant_id, [old.membership_id])
+        return None
