@@ -76,6 +76,7 @@ Globals:
         DAYROLL_QUEUE_URL: !Ref Queue
         DAYROLL_BUS_NAME: !Ref Bus
         DAYROLL_BUCKET_NAME: !Ref Bucket
+        DAYROLL_ENDPOINT_URL: "" # For `sam local invoke`, which overrides only what is declared.
 
 Resources:
   # Data

@@ -58,7 +58,9 @@ def runtime(built, function):
         *("--runtime-api-address", f"127.0.0.1:{free_port()}"),
         *(sys.executable, "-S", "-m", "awslambdaric", "app.handler"),
     ]
-    environment = os.environ | {"PYTHONPATH": f"{built}/Layer/python:{client}"}
+    # As under `sam local invoke`, only the template's variables say where the emulator is.
+    closed = {"AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
+    environment = os.environ | closed | {"PYTHONPATH": f"{built}/Layer/python:{client}"}
     log = built.parent / f"{function}.log"
     with (
         log.open("w") as out,

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
@@ -87,17 +87,20 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         yield advance
 
 
-@contextmanager
-def csv_file(path: Path | None) -> Iterator[TextIO]:
-    """Standard output, or a file that appears only once it is whole."""
+def csv_file(path: Path | None) -> AbstractContextManager[TextIO]:
     if path is None:
-        yield sys.stdout
-        return
+        return nullcontext(sys.stdout)
     if path.suffix.lower() in (".xlsx", ".xls", ".tsv"):
         raise InvalidInput(f"the export is CSV; name it {path.with_suffix('.csv').name}")
+    return whole_file(path, "utf-8-sig")  # Excel needs the mark.
+
+
+@contextmanager
+def whole_file(path: Path, encoding: str) -> Iterator[TextIO]:
+    """A file that appears only once it is whole."""
     draft = path.parent / f".{path.name}.{new_id()}"
     try:
-        with draft.open("w", encoding="utf-8-sig", newline="") as file:  # The mark is for Excel.
+        with draft.open("w", encoding=encoding, newline="") as file:
             yield file
         draft.replace(path)
     except OSError as error:

@@ -1,3 +1,4 @@
+import json
 import threading
 import time
 from pathlib import Path
@@ -27,6 +28,9 @@ def sandbox(
     grace_days: Annotated[int, typer.Option(help="For the roster's workspaces.")] = 0,
     jobs: Annotated[Path | None, typer.Option(help="A Python file of your own jobs.")] = None,
     port: Port = 0,
+    env_file: Annotated[
+        Path | None, typer.Option(help="Write the --env-vars file for `sam local invoke` here.")
+    ] = None,
 ) -> None:
     """Run a throwaway local stack on the real clock, with the API and the console."""
     from dayroll import local
@@ -38,6 +42,9 @@ def sandbox(
         sandbox_note.advertised(sandbox_note.Running(box.endpoint_url, box.app.aws.stack)),
         serve(box.app, actor(), port) as console,
     ):
+        if env_file:
+            with output.whole_file(env_file, "utf-8") as out:
+                json.dump({"Parameters": box.variables}, out)
         if roster:
             zones = dict.fromkeys(roster.tenants, timezone) | roster.timezones
             wanted = [Settings(tenant, zone, grace_days) for tenant, zone in zones.items()]

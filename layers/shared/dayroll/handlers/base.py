@@ -1,6 +1,7 @@
 """What every Lambda handler does around its work: connect once, log as JSON, report metrics."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import timedelta
@@ -29,6 +30,8 @@ class Handler(ABC):
 
     def __call__(self, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
         if self._app is None:
+            if local_stack := os.environ.get("DAYROLL_ENDPOINT_URL"):
+                os.environ["AWS_ENDPOINT_URL"] = local_stack  # For jobs' own clients too.
             self._app = Dayroll.from_env()
             self._logger = Logger(service="dayroll")  # Formats the logger that the features use.
         if self._logger:

@@ -53,6 +53,12 @@ class Sandbox:
     def now(self) -> datetime:
         return self.app.clock.now()
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment that points a function at this stack."""
+        names = asdict(self.app.aws.stack) | {"endpoint_url": self.endpoint_url}
+        return {f"DAYROLL_{name.upper()}": value for name, value in names.items()}
+
     def jump_to(self, instant: datetime) -> None:
         """Move the clock and deliver nothing on the way, as in an outage."""
         if not isinstance(clock := self.app.clock, JumpingClock):
@@ -168,10 +174,11 @@ def sandbox(
         name = f"dayroll-{new_id()[:12]}"
         harness = held.enter_context(closing(Aws(Stack(*[name] * 5), _session(), clock)))
         stack, inbox = held.enter_context(provision(harness, name))
-        os.environ.update({f"DAYROLL_{key.upper()}": value for key, value in asdict(stack).items()})
         app = Dayroll(stack, _session(), clock, workers)
         held.callback(app.aws.close)
-        yield Sandbox(app, list(jobs), url, inbox, harness)
+        box = Sandbox(app, list(jobs), url, inbox, harness)
+        os.environ.update(box.variables)
+        yield box
 
 
 def _session() -> boto3.Session:

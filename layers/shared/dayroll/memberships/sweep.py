@@ -4,19 +4,22 @@ What `sweep` returns, the runner records as the batch.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import date, timedelta
 from enum import StrEnum
+from typing import NamedTuple
 
 import msgspec
 
 from dayroll.aws.queries import Page, every
-from dayroll.aws.rows import Item
+from dayroll.aws.rows import Item, Write
 from dayroll.aws.table import Table
 from dayroll.batches.batch import StageKey, describe
 from dayroll.batches.resolvers import CurrentIngestionBatchResolver
 from dayroll.clock import DAY
 from dayroll.memberships import history, store
+from dayroll.memberships.history import Cause
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.refresh import Refreshed, refresh
 from dayroll.outbox.entries import Entry
@@ -32,8 +35,6 @@ STAGE = "memberships.sweep"
 PAGE = 2000
 # A write that read the old rules may still land this long after they changed.
 _IN_FLIGHT = timedelta(minutes=1)
-
-Committed = tuple[Refreshed, Entry]
 
 
 class Selection(StrEnum):
@@ -53,9 +54,14 @@ class Totals:
         self.detected += len(refreshed.detections)
 
 
+class Planned(NamedTuple):
+    refreshed: Refreshed
+    writes: list[Write]
+    entry: Entry
+
+
 class HoldingFailed(Exception):
-    def __init__(self, membership_id: str, error: Exception) -> None:
-        super().__init__(f"membership {membership_id!r}: {describe(error)}")
+    pass
 
 
 class Sweep:
@@ -105,35 +111,48 @@ class Sweep:
         return self._store.due(tenant_id, day, cursor, PAGE)
 
     def _refresh(self, workspace: Workspace, day: date, items: list[Item], totals: Totals) -> None:
-        """Refresh a page of holdings, many at a time, then publish what was committed."""
-        examined: list[Committed | None] = []
+        """Commit each holding that differs, many at a time, then publish what was committed.
 
-        def examine(item: Item) -> None:
-            try:
+        All are computed first: computing between the threads' requests holds up their replies.
+        """
+        planned: list[Planned | None] = []
+        committed: list[Planned | None] = []
+        for item in items:
+            with _blamed_on(store.id_of(item)):
                 if isinstance((stored := store.load(item)).value, Membership):
-                    examined.append(self._refresh_one(workspace, day, stored))
-            except Exception as error:
-                raise HoldingFailed(store.id_of(item), error) from error
-
+                    planned.append(self._plan(workspace, day, stored))
+        totals.examined += len(planned)
         try:
-            self._aws.each(examine, items)
+            self._aws.each(lambda p: committed.append(self._commit(day, p)), filter(None, planned))
         finally:
-            totals.examined += len(examined)
-            committed = list(filter(None, examined))
-            for refreshed, _ in committed:
-                totals.count(refreshed)
-            self._outbox.publish([entry for _, entry in committed])
+            done = list(filter(None, committed))
+            for plan in done:
+                totals.count(plan.refreshed)
+            self._outbox.publish([plan.entry for plan in done])
 
-    def _refresh_one(
-        self, workspace: Workspace, day: date, stored: store.Stored
-    ) -> Committed | None:
+    def _plan(self, workspace: Workspace, day: date, stored: store.Stored) -> Planned | None:
+        old = stored.value
+        if not isinstance(old, Membership) or not (new := refresh(workspace, old, day)):
+            return None
+        now = self._aws.clock.now()
+        return Planned(new, *history.record(workspace.tenant_id, stored, new, Cause(JOB), now))
+
+    def _commit(self, day: date, first: Planned) -> Planned | None:
         """One holding's transaction. Having lost to another writer, it rereads and recomputes."""
-        tenant_id, backoff = workspace.tenant_id, self._aws.backoff("refreshing a membership")
-        while isinstance(old := stored.value, Membership) and (new := refresh(workspace, old, day)):
-            now = self._aws.clock.now()
-            writes, entry = history.record(tenant_id, stored, new, history.Cause(JOB), now)
-            if not self._table.commit(writes):
-                return new, entry
-            backoff.wait()
-            workspace, (stored,) = self._store.read(tenant_id, [old.membership_id])
-        return None
+        plan: Planned | None = first
+        tenant_id, membership_id = first.entry.tenant_id, first.refreshed.membership.membership_id
+        backoff = self._aws.backoff("refreshing a membership")
+        with _blamed_on(membership_id):
+            while plan and self._table.commit(plan.writes):
+                backoff.wait()
+                workspace, (stored,) = self._store.read(tenant_id, [membership_id])
+                plan = self._plan(workspace, day, stored)
+        return plan
+
+
+@contextmanager
+def _blamed_on(membership_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise HoldingFailed(f"membership {membership_id!r}: {describe(error)}") from error
