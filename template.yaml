@@ -294,7 +294,7 @@ Resources:
                 Action: [sqs:SendMessage]
                 Resource: !GetAtt Queue.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:BatchWriteItem]
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
                 Action: [dynamodb:Query]
@@ -321,7 +321,6 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
-                  - dynamodb:BatchWriteItem
                   - dynamodb:ConditionCheckItem
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
@@ -357,7 +356,6 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
-                  - dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
                 Action: [dynamodb:Query]

@@ -58,9 +58,8 @@ def billed(app):
         body, targets = call.body, []
         if call.operation == "PutItem":
             targets = [body]
-        elif call.operation in ("TransactWriteItems", "BatchWriteItem"):
-            actions = body.get("TransactItems") or body["RequestItems"][table]
-            targets = [target for action in actions for target in action.values()]
+        elif call.operation == "TransactWriteItems":
+            targets = [target for action in body["TransactItems"] for target in action.values()]
         before = [read(target) for target in targets]
         response = call.send()
         for old, new in zip(before, map(read, targets), strict=True):

@@ -7,7 +7,6 @@ from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
 
 from tests.support.wire import Crash, error, reply
 
-_BATCHES = ("BatchGetItem", "BatchWriteItem")
 _SORT_KEYS = {"pk": "sk", "wake_pk": "wake_at", "due_pk": "due_at", "list_pk": "list_sk"}
 
 
@@ -50,7 +49,7 @@ class Weather:
             faults.append(self.outage)
         if call.operation in ("TransactWriteItems", "PutItem"):
             faults += [self.conflict, self.conflict, self.lost_reply]
-        if call.operation in _BATCHES:
+        if call.operation == "BatchGetItem":
             faults += [self.unprocessed] * 3
         if call.operation in ("SendMessageBatch", "PutEvents"):
             faults += [self.partial_batch] * 3
@@ -96,17 +95,12 @@ class Weather:
 
     def unprocessed(self, call):
         ((table, asked),) = call.body["RequestItems"].items()
-        is_read = call.operation == "BatchGetItem"
-        items = asked["Keys"] if is_read else asked
-        if len(items) == 1:  # With nothing processed, DynamoDB throttles instead.
+        if len(keys := asked["Keys"]) == 1:  # With nothing processed, DynamoDB throttles instead.
             return self.throttle(call)
-        cut = self.random.randrange(1, len(items))
-        done, left = (
-            {table: asked | {"Keys": part} if is_read else part}
-            for part in (items[:cut], items[cut:])
-        )
+        cut = self.random.randrange(1, len(keys))
+        done, left = ({table: asked | {"Keys": part}} for part in (keys[:cut], keys[cut:]))
         answer = json.loads(call.send({"RequestItems": done}).content)
-        return reply(answer | {"UnprocessedKeys" if is_read else "UnprocessedItems": left})
+        return reply(answer | {"UnprocessedKeys": left})
 
     def partial_batch(self, call):
         entries = call.body["Entries"]

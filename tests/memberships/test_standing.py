@@ -179,3 +179,17 @@ def test_a_freeze_never_loses_a_paid_day(terms, freezes):
         known = edits.freeze(known, Freeze(*span))
     active = [s for s in Timeline(known, 0).stretches if s.status == "active"]
     assert sum((s.last - s.first).days + 1 for s in active) == len(paid)
+
+
+def test_cancelling_now_ends_a_rejoin_that_began_today_or_was_paid_ahead():
+    known = edits.cancel(facts(term("01-01", "12-31")), day("02-28"))
+    known = edits.put_term(known, term("06-01", "06-30", rejoin=True))
+    known = edits.cancel_now(renewed(known, "P1M", "06-01")[0], day("06-01"))
+    assert stretches(known) == [("active", "01-01"), ("cancelled", "03-01")]
+    assert edits.cancel_now(known, day("06-05")) == known
+
+
+def test_a_second_cancellation_does_not_open_the_first_to_late_invoices():
+    known = edits.cancel(facts(term("01-01", "02-28")), day("02-28"))
+    known = edits.cancel(edits.put_term(known, term("04-01", "04-30", rejoin=True)), day("12-31"))
+    assert stretches(edits.put_term(known, term("03-01", "12-31"))) == stretches(known)

@@ -31,7 +31,7 @@ def totals(selection, examined, changed=0, detected=0):
 
 
 def refreshes(call, name=""):
-    return call.operation == "TransactWriteItems" and call.mentions(f"membership%23{name}")
+    return call.mentions("MEMBERSHIP#gym") and call.mentions(f"membership%23{name}")
 
 
 @pytest.fixture
@@ -279,14 +279,15 @@ def test_the_forecast_and_a_dry_run_say_what_the_sweeps_then_do(box, app):
 
 
 def running_out_of_time(box):
-    """Each page of the selection takes most of an invocation."""
+    """Each page of holdings takes most of an invocation."""
 
     def answer(call):
-        if call.operation == "Query" and (
-            call.mentions("DUE#gym") or call.mentions("MEMBERSHIP#gym")
-        ):
-            box.jump_to(box.now + timedelta(seconds=250))
+        if call.mentions("membership.terminated") and call.service == "events" and not slowed:
+            slowed.append(box.jump_to(box.now + timedelta(seconds=250)))
+        elif call.service == "sqs":
+            slowed.clear()
 
+    slowed = []
     return wire.intercepted(box.app, answer)
 
 
@@ -325,3 +326,21 @@ def test_a_night_with_50_due_costs_the_same_with_1000_members_or_10000(on_minist
         assert swept(box.app, "06-03") == totals("boundary", 50, 50, 100)
         costs.append(len(calls))
     assert costs[0] == costs[1] < 85
+
+
+def test_an_error_on_a_later_page_of_due_holdings_also_aborts_before_any_refresh(
+    box, app, monkeypatch
+):
+    monkeypatch.setattr(sweep, "PAGE", 1)
+    load(app, *many(3, "2026-06-02"))
+    box.run_until(at("06-02", "12:00"))
+
+    def second_page_fails(call):
+        if call.operation == "Query" and call.mentions("DUE#gym"):
+            later = "ExclusiveStartKey" in call.body
+            return wire.error("AccessDenied") if later else call.send(call.body | {"Limit": 2})
+        return None
+
+    with wire.intercepted(app, second_page_fails):
+        box.run_until(at("06-03"))
+    assert (sweeps(app)[-1].status, events(box)) == ("failed", [])

@@ -8,7 +8,18 @@ from dayroll import Conflict, InvalidInput, NotFound, TermRemoved, every
 from dayroll.memberships.facts import MAX_TERMS
 from examples import billing_webhooks, door_subscriber
 from tests.support import wire
-from tests.support.scenes import at, day, detections, enrol, events, history, kinds, load, many
+from tests.support.scenes import (
+    at,
+    day,
+    detections,
+    enrol,
+    events,
+    history,
+    kinds,
+    load,
+    many,
+    someone_else,
+)
 
 
 def test_a_year_bought_just_after_local_midnight_starts_on_the_local_date(on_moto):
@@ -163,3 +174,14 @@ def test_billing_webhooks_shuffled_doubled_and_refunded_settle_to_one_state(on_m
             "member_id": "p",
             "entitled": True,
         }
+
+
+def test_a_publisher_that_races_an_erasure_writes_nothing_back(box, app):
+    def erase(call):
+        someone_else(box).memberships.erase("gym", "m")
+
+    with wire.intercepted(app, wire.once(lambda call: call.service == "events", erase)):
+        enrol(app, "m", "05-01", "12-31", member_id="person-77")
+    assert "person-77" not in str(
+        app.aws.client("dynamodb").scan(TableName=app.aws.stack.table_name)
+    )

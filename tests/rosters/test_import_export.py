@@ -123,3 +123,34 @@ def test_new_and_unchanged_rows_take_under_a_tenth_of_a_request_each(on_ministac
         assert len(calls) <= 250
         assert "BatchWriteItem" not in {call.operation for call in calls}
     assert app.memberships.counts("gym")["active"] == 2500
+
+
+@pytest.mark.parametrize("word", ["cancelled", "expired", "on hold"])
+def test_a_newer_file_gives_back_the_rights_that_an_import_denied(box, app, word):
+    load(app, *(f"{name},2026-01-01,2026-12-31,{word}" for name in "mn"), header=WITH_STATUS)
+    box.jump_to(at("06-09"))
+    rows = ("m,2026-01-01,2027-12-31,active", "n,2026-01-01,2026-12-31,active")
+    assert load(app, *rows, header=WITH_STATUS).held_back == 1
+    assert [app.memberships.standing("gym", name).entitled for name in "mn"] == [True, False]
+    load(app, *rows, header=WITH_STATUS, overwrite=True)
+    assert app.memberships.standing("gym", "n").entitled
+
+
+def test_a_file_without_term_ids_knows_a_term_by_its_start(app):
+    for name in ("denied", "refunded", "shortened"):
+        enrol(app, name, "01-01", "12-31", term="inv-1")
+    app.memberships.remove_term("gym", "refunded", "inv-1")
+    enrol(app, "shortened", "01-01", "03-31", term="inv-1")
+    rows = [f"{name},2026-01-01,2026-12-31,active" for name in ("refunded", "shortened")]
+    report = load(app, *rows, "denied,2026-01-01,2026-12-31,expired", header=WITH_STATUS)
+    assert (report.changed, report.held_back, report.rows_denied_by_status) == (1, 2, 1)
+    assert app.memberships.counts("gym")["active"] == 0
+
+
+def test_a_status_that_is_held_back_is_not_counted_as_denied_and_applies_to_a_later_term(app):
+    load(app, "m,2026-01-01,2026-06-30,on hold", header=WITH_STATUS)
+    app.memberships.unfreeze("gym", "m")
+    old = load(app, "m,2026-01-01,2026-06-30,on hold", header=WITH_STATUS)
+    new = load(app, "m,2026-01-01,2026-12-31,cancelled", header=WITH_STATUS)
+    assert (old.held_back, old.rows_denied_by_status, new.rows_denied_by_status) == (1, 0, 1)
+    assert app.memberships.standing("gym", "m").status == "cancelled"

@@ -184,3 +184,22 @@ def test_a_file_of_workspaces(tmp_path):
     path.write_text("tenant_id,timezone,grace_days\na,Mars/Base,3\nb,UTC,-1")
     with pytest.raises(sheets.BadFile, match=r"line 2: unknown time zone.*\nline 3: grace_days"):
         read_workspaces(path)
+
+
+def test_a_second_export_pasted_below_with_other_columns_is_reported_not_preferred():
+    with pytest.raises(InvalidInput, match="line 3: 4 cells under 3 headers"):
+        roster(
+            f"{HEADER}a,2026-01-01,never\nmembership_id,starts_on,ends_on,plan\nb,2026-01-01,never,x"
+        )
+
+
+def test_a_weekday_beside_a_date_does_not_change_its_order():
+    text = f"{HEADER}a,Tue 04/05/2021,never\nb,Tue 23/03/2021,never"
+    assert spans(text)["a"][0][0] == day("2021-05-04")
+
+
+def test_two_people_cannot_hold_one_membership_at_once_but_an_address_can_change():
+    first = "id,email,start,end\n1,a@example.com,2026-01-01,2026-06-30\n1,b@example.com,"
+    assert len(spans(first + "2026-07-01,never")["1"]) == 2
+    with pytest.raises(InvalidInput, match="different people"):
+        roster(first + "2026-03-01,never")

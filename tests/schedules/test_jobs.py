@@ -316,3 +316,40 @@ def test_a_stage_name_that_another_job_has_is_refused_at_registration(p, name):
         p.app.runner([p.job, twin])
     with pytest.raises(Conflict, match="already has a stage"):
         p.schedules.add("gym", twin)
+
+
+def waits_once(run):
+    return None if run.continued else run.continue_later(5 * MINUTE)
+
+
+def test_two_runs_of_one_date_take_turns_instead_of_abandoning_each_other(p):
+    p.script["extract"] = waits_once
+    p.box.run_until(at("06-02", "06:01"))
+    p.schedules.run_now("gym", "orders")
+    p.box.run_until(at("06-02", "07:00"))
+    assert p.statuses("extract") == ["succeeded", "succeeded"]
+
+
+def test_a_rerun_that_is_waiting_to_continue_does_not_undo_a_rollback(p):
+    p.schedules.backfill("gym", "orders", day("05-31"), day("05-31"))
+    p.schedules.run_now("gym", "orders")
+    p.box.drain()
+    old, new = p.history("extract", "05-31")
+    p.script["extract"] = waits_once
+    p.schedules.run_now("gym", "orders")
+    p.box.drain()
+    how = {"expected_current": new.batch_id, "actor": "ops", "reason": "bad"}
+    p.app.batches.rollback(old.key, old.batch_id, **how)
+    p.box.run_until(at("06-01", "14:00"))
+    assert (p.app.current.get(old.key).batch_id, p.health.requests) == (old.batch_id, ())
+
+
+def test_cancelling_a_request_closes_its_own_batch_and_no_other_runs(p):
+    p.script["extract"] = lambda run: broken(run) if run.options else waits_once(run)
+    failing = p.schedules.run_now("gym", "orders", options={"fail": True})
+    waiting = p.schedules.run_now("gym", "orders")
+    p.box.run_until(p.box.now)
+    p.schedules.cancel("gym", "orders", failing.run_id)
+    assert p.statuses("extract", "05-31") == ["failed", "running"]
+    p.schedules.cancel("gym", "orders", waiting.run_id)
+    assert p.statuses("extract", "05-31") == ["failed", "failed"]

@@ -16,6 +16,7 @@ MAX_BYTES = 100 * 1024 * 1024
 MAX_UNZIPPED_BYTES = 10 * MAX_BYTES
 MAX_ROWS = 1_000_000
 _TITLE_ROWS = 50
+_SURELY_A_HEADER = 3
 
 Line = tuple[int, list[str]]
 Score = Callable[[list[str]], int]
@@ -38,7 +39,7 @@ class Sheet(NamedTuple):
 
 
 def read(path: Path, score: Score, sheet: str | None = None, encoding: str | None = None) -> Sheet:
-    """`score` counts the headers that it knows in a row; the best row is taken as the header."""
+    """`score` counts the headers that it knows in a row; it finds the header row."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -56,7 +57,10 @@ def read(path: Path, score: Score, sheet: str | None = None, encoding: str | Non
         raise InvalidInput(
             f"{path} has no row of known column headers; name the columns with --column"
         )
-    if is_workbook and len(rivals := [n for n, f in found.items() if f[0] >= min(best, 3)]) > 1:
+    if (
+        is_workbook
+        and len(rivals := [n for n, f in found.items() if f[0] >= min(best, _SURELY_A_HEADER)]) > 1
+    ):
         raise InvalidInput(
             f"sheets {', '.join(map(repr, rivals))} all fit; choose one with --sheet"
         )
@@ -75,6 +79,8 @@ def _header(lines: Iterator[Line], score: Score) -> tuple[int, Line]:
         for line in islice(lines, _TITLE_ROWS):
             if (points := score(line[1])) > best[0]:
                 best = (points, line)
+            if points >= _SURELY_A_HEADER:  # What follows is data, even a fuller header.
+                break
     except BadFile:
         pass  # The wrong separator, or else a fault that reading the body will report.
     return best

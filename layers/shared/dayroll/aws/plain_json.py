@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-_BULK = ("TransactWriteItems", "BatchWriteItem", "BatchGetItem")
+_BULK = ("TransactWriteItems", "BatchGetItem")
 
 
 def install(client: Any) -> None:

@@ -43,14 +43,15 @@ class Pager(Protocol[T]):
     def __call__(self, *, cursor: str | None) -> Page[T]: ...
 
 
-def every(read: Pager[T]) -> Iterator[T]:
-    """Follow cursors to the end, holding one page at a time."""
-    cursor = None
-    while True:
-        page = read(cursor=cursor)
-        yield from page.items
-        if (cursor := page.cursor) is None:
-            return
+def pages(read: Pager[T], cursor: str | None = None) -> Iterator[Page[T]]:
+    """Follow cursors to the end, reading each page when it is asked for."""
+    yield (page := read(cursor=cursor))
+    while page.cursor is not None:
+        yield (page := read(cursor=page.cursor))
+
+
+def every(read: Pager[T], cursor: str | None = None) -> Iterator[T]:
+    return (item for page in pages(read, cursor) for item in page.items)
 
 
 def check_limit(limit: int) -> int:

@@ -118,16 +118,6 @@ class Table:
             return problems
         return {}
 
-    def overwrite(self, writes: Iterable[Write]) -> None:
-        """Put and delete in bulk, with no conditions: only for rows that no one else changes."""
-        self.aws.each(self._overwrite_chunk, chunks(writes, 25))
-
-    def _overwrite_chunk(self, writes: list[Write]) -> None:
-        todo = {self._name: [{f"{write.action}Request": write.request} for write in writes]}
-        backoff = self.aws.backoff("writing a batch of items")
-        while todo := self._client.batch_write_item(RequestItems=todo).get("UnprocessedItems"):
-            backoff.wait()
-
 
 def _packs(units: Sequence[Unit]) -> Iterator[list[Unit]]:
     pack: list[Unit] = []

@@ -7,12 +7,13 @@ simply runs again.
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from functools import partial
 
 from pynamodb.attributes import UnicodeAttribute
 from pynamodb.expressions.condition import Condition
 
 from dayroll.aws import rows
-from dayroll.aws.queries import Index, Query
+from dayroll.aws.queries import MAX_PAGE, Index, Query, pages
 from dayroll.aws.rows import Key, RecordAttribute, Row, join, stamp
 from dayroll.aws.table import Table
 from dayroll.errors import DayrollError, InvalidInput
@@ -71,15 +72,12 @@ class Idempotency:
         now = self._clock.now()
         purged = run.restore("purged") if run.continued else 0
         for shard in rows.shards("IDEMPOTENCY"):
-            cursor = None
-            while True:
-                page = self._table.page(Query(shard, Index.DUE, last=stamp(now)), cursor, 1000)
+            query = Query(shard, Index.DUE, last=stamp(now))
+            for page in pages(partial(self._table.page, query, limit=MAX_PAGE)):
                 # The condition closes the race with a request that reuses an expired key.
                 units = [[rows.delete(Key.of(item), _expired(now))] for item in page.items]
                 purged += sum(self._table.commit_each(units))
-                if (cursor := page.cursor) is None:
-                    break
-                if run.out_of_time:
+                if page.cursor and run.out_of_time:
                     run.checkpoint("purged", purged)
                     return run.continue_later()
         return {"purged": purged}

@@ -32,19 +32,19 @@ def put_term(facts: Facts, term: Term) -> Facts:
     if term.checked().term_id in facts.removed:
         raise TermRemoved(f"term {term.term_id!r} was removed and cannot be put again")
     if old := facts.term(term.term_id):
-        term = term._replace(cut_after=old.cut_after, corrected=old.corrected)
-        if term == old:
+        if term._replace(corrected=old.corrected) == old:
             return facts
-        # An operator who changes a term means it, even one that an import had cut short.
-        term = term._replace(
-            corrected=True, cut_after=old.cut_after if facts.cancellation else None
-        )
+        term = term._replace(corrected=True)
     return replace(facts, terms=in_order([*_without(facts, term.term_id), term]))
 
 
 def remove_term(facts: Facts, term_id: str) -> Facts:
     removed = tuple(sorted({*facts.removed, check_path_id("term_id", term_id)}))
-    return replace(facts, terms=tuple(_without(facts, term_id)), removed=removed)
+    if (old := facts.term(term_id)) is None:
+        return replace(facts, removed=removed)
+    starts = tuple(sorted({*facts.removed_starts, old.starts_on}))
+    rest = tuple(_without(facts, term_id))
+    return replace(facts, terms=rest, removed=removed, removed_starts=starts)
 
 
 def _without(facts: Facts, term_id: str) -> list[Term]:
@@ -67,14 +67,13 @@ def renew(
         raise Conflict("a lifetime membership cannot be renewed")
     else:
         anchor, starts_on = date.fromordinal(paid[-1].first), date.fromordinal(paid[-1].last + 1)
-    cancellation = facts.cancellation
-    if cancellation:
-        rejoin = rejoin or not all(map(cancellation.binds, facts.terms))
-        if not rejoin and starts_on > cancellation.last_day and term_id not in facts.removed:
-            raise Conflict(
-                f"the membership is cancelled after {cancellation.last_day}, so the renewal would "
-                "give nothing; withdraw the cancellation, or mark the renewal rejoin"
-            )
+    rejoin = rejoin or facts.has_rejoined
+    last_day = facts.limit(Term(term_id, starts_on, None, rejoin=rejoin))
+    if last_day and starts_on > last_day and term_id not in facts.removed:
+        raise Conflict(
+            f"the membership is cancelled after {last_day}, so the renewal would give nothing; "
+            "withdraw the cancellation, or mark the renewal rejoin"
+        )
     # On a monthly anniversary of the run's first day, count from that day: 31 Jan, 28 Feb, 31 Mar.
     months = (starts_on.year - anchor.year) * 12 + starts_on.month - anchor.month
     elapsed = relativedelta(months=months)
@@ -85,20 +84,35 @@ def renew(
 
 
 def cancel(facts: Facts, last_day: date) -> Facts:
-    old = facts.cancellation
-    if check_date("last_day", last_day) in facts.last_days:
+    """A last day before any rejoin began is of the first leaving, whenever it arrives."""
+    check_date("last_day", last_day)
+    if any(known.last_day == last_day for known in facts.cancellations):
         return facts
-    begun = [term for term in facts.terms if term.rejoin and term.starts_on <= last_day]
-    terms = facts.terms
-    if old and not all(map(old.binds, begun)):
-        # A member who came back leaves again. What the first cancellation ended stays ended.
-        terms = tuple(term._replace(cut_after=facts.limit(term)) for term in terms)
-    ended = {term.term_id for term in begun} | set(old.ends_rejoins if old else ())
-    return replace(facts, terms=terms, cancellation=Cancellation(last_day, tuple(sorted(ended))))
+    if any(term.rejoin and term.starts_on <= last_day for term in facts.terms):
+        return _end_everything(facts, last_day)
+    ended = facts.cancellation.ends_rejoins if facts.cancellation else ()
+    return replace(facts, cancellation=Cancellation(last_day, ended))
+
+
+def cancel_now(facts: Facts, today: date) -> Facts:
+    old = facts.cancellation
+    already = old and old.last_day < today and not facts.has_rejoined
+    return facts if already else _end_everything(facts, today - DAY)
+
+
+def _end_everything(facts: Facts, last_day: date) -> Facts:
+    """If a member who came back leaves again, what the first cancellation ended stays ended."""
+    earlier = facts.cancellations if facts.has_rejoined else facts.earlier
+    rejoins = tuple(sorted(term.term_id for term in facts.terms if term.rejoin))
+    return replace(facts, cancellation=Cancellation(last_day, rejoins), earlier=earlier)
 
 
 def withdraw_cancellation(facts: Facts) -> Facts:
-    return replace(facts, cancellation=None, reopened=True) if facts.cancellation else facts
+    return _reopened(replace(facts, cancellation=None)) if facts.cancellation else facts
+
+
+def _reopened(facts: Facts) -> Facts:
+    return replace(facts, reopened_through=facts.last_end)
 
 
 def freeze(facts: Facts, new: Freeze) -> Facts:
@@ -113,10 +127,11 @@ def end_freeze(facts: Facts, starts_on: date, last_day: date | None) -> Facts:
     found = next((old for old in facts.freezes if old.starts_on == starts_on), None)
     if last_day is not None and last_day < starts_on:
         rest = tuple(old for old in facts.freezes if old is not found)
-        return replace(facts, freezes=rest, reopened=True) if found else facts
+        return _reopened(replace(facts, freezes=rest)) if found else facts
     if found is None:
         raise NotFound(f"no freeze starts on {starts_on}")
-    return replace(freeze(facts, found._replace(ends_on=last_day)), reopened=True)
+    moved = freeze(facts, found._replace(ends_on=last_day))
+    return facts if moved == facts else _reopened(moved)
 
 
 def unfreeze(facts: Facts, day: date) -> Facts:

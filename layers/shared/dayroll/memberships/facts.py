@@ -11,6 +11,7 @@ from dayroll.workspaces.workspace import check_days
 
 MAX_TERMS = 1000  # Removed ones included. With the longest ids, this still fits one item.
 MAX_FREEZES = 100
+MAX_CANCELLATIONS = 50
 
 
 # Terms and freezes are tuples because tuples are stored as arrays, and writes are billed by size.
@@ -20,7 +21,7 @@ class Term(NamedTuple):
     ends_on: date | None  # None is for life.
     grace_days: int | None = None  # None follows the workspace.
     rejoin: bool = False
-    cut_after: date | None = None  # Set by an earlier cancellation, or by an import's status.
+    cut_after: date | None = None  # Set by an import's status column.
     corrected: bool = False  # Changed by hand, so that an import leaves it alone.
 
     def checked(self) -> "Term":
@@ -47,7 +48,7 @@ class Freeze(NamedTuple):
 @dataclass(frozen=True)
 class Cancellation:
     last_day: date
-    ends_rejoins: tuple[str, ...] = ()  # Rejoin terms that had begun when it was made.
+    ends_rejoins: tuple[str, ...] = ()  # The rejoin terms that it was made to end.
 
     def binds(self, term: Term) -> bool:
         return not term.rejoin or term.term_id in self.ends_rejoins
@@ -61,23 +62,34 @@ class Facts:
     removed: tuple[str, ...] = ()  # Tombstones of terms.
     freezes: tuple[Freeze, ...] = ()
     cancellation: Cancellation | None = None
-    reopened: bool = False  # A freeze or cancellation was lifted, so an import puts none back.
+    earlier: tuple[Cancellation, ...] = ()  # Those that the member came back from. They stand.
+    # What lets an import tell an old file from a new one, and its own doing from anyone else's:
+    removed_starts: tuple[date, ...] = ()
+    reopened_through: date | None = None  # The last end when a freeze or cancellation was lifted.
+    denied_on: date | None = None  # When a file's status froze or cancelled it.
+
+    @property
+    def cancellations(self) -> tuple[Cancellation, ...]:
+        return (*self.earlier, self.cancellation) if self.cancellation else self.earlier
+
+    @property
+    def last_end(self) -> date:
+        return max((term.ends_on or date.max for term in self.terms), default=date.min)
+
+    @property
+    def has_rejoined(self) -> bool:
+        """Whether some term escapes the latest cancellation."""
+        return any(not latest.binds(t) for latest in self.cancellations[-1:] for t in self.terms)
 
     def term(self, term_id: str) -> Term | None:
         return next((term for term in self.terms if term.term_id == term_id), None)
 
-    @property
-    def last_days(self) -> set[date]:
-        """Of the cancellation, and of those that came before it."""
-        if self.cancellation is None:
-            return set()
-        return {self.cancellation.last_day, *(t.cut_after for t in self.terms if t.cut_after)}
-
     def limit(self, term: Term) -> date | None:
         """The last day on which a term can give anything, grace and earned days included."""
-        if self.cancellation and self.cancellation.binds(term):
-            return min(self.cancellation.last_day, term.cut_after or date.max)
-        return term.cut_after
+        if self.cancellation is None and not self.earlier:
+            return term.cut_after
+        ends = [c.last_day for c in self.cancellations if c.binds(term)]
+        return min(filter(None, [term.cut_after, *ends]), default=None)
 
     def checked(self) -> "Facts":
         check_path_id("member_id", self.member_id)
@@ -87,6 +99,8 @@ class Facts:
             raise InvalidInput(f"a membership has at most {MAX_TERMS} terms, removed ones included")
         if len(self.freezes) > MAX_FREEZES:
             raise InvalidInput(f"a membership has at most {MAX_FREEZES} freezes")
+        if len(self.cancellations) > MAX_CANCELLATIONS:
+            raise InvalidInput(f"a membership is cancelled at most {MAX_CANCELLATIONS} times")
         return self
 
 

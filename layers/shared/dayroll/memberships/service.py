@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
-from dayroll.clock import DAY, check_date
+from dayroll.clock import check_date
 from dayroll.errors import NotFound
 from dayroll.memberships import edits, history, store, views
 from dayroll.memberships.facts import Facts, Freeze, Term
@@ -36,13 +37,10 @@ class Memberships(MembershipReads):
         """Add or correct a term, enrolling the membership if it is new. No end is for life."""
         term = Term(term_id, starts_on, ends_on, grace_days, rejoin).checked()
         given = {"member_id": member_id, "plan": plan}
-        about = {name: value for name, value in given.items() if value is not None}
+        about: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
 
         def edit(facts: Facts, *_: object) -> Facts:
-            facts = edits.put_term(facts, term)
-            return replace(
-                facts, member_id=about.get("member_id", facts.member_id), plan=plan or facts.plan
-            )
+            return replace(edits.put_term(facts, term), **about)
 
         cause = Cause("put_term", actor, vars(views.TermView(*term[:6])) | about)
         return self._write(tenant_id, membership_id, edit, cause, enrols=True)
@@ -90,9 +88,7 @@ class Memberships(MembershipReads):
         """End rights after `last_day`. With none they end now, unless they already have."""
 
         def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
-            old = facts.cancellation
-            ended = old and old.last_day < today and all(map(old.binds, facts.terms))
-            return facts if ended and not last_day else edits.cancel(facts, last_day or today - DAY)
+            return edits.cancel(facts, last_day) if last_day else edits.cancel_now(facts, today)
 
         cause = Cause("cancel", actor, {"last_day": last_day})
         return self._write(tenant_id, membership_id, edit, cause)
@@ -165,8 +161,7 @@ class Memberships(MembershipReads):
                 return self._outbox.forget(tenant_id, subject(membership_id), old.revision)
             now = self._aws.clock.now()
             today = workspace.today(now)
-            ended = edits.cancel(replace(old.facts, cancellation=None), today - DAY)
-            ended = replace(ended, terms=tuple(t._replace(rejoin=False) for t in ended.terms))
+            ended = edits.cancel_now(old.facts, today)
             last = None if old.cache.terminated else refresh(workspace, old, today, ended)
             writes = store.bury(tenant_id, last.membership if last else old, version)
             if last:

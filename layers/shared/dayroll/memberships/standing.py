@@ -108,7 +108,7 @@ def _changes(facts: Facts, runs: list[Span]) -> list[tuple[int, Status, int]]:
     """Each day on which the status changes, with the end of the latest run that has begun."""
     if not facts.terms:
         return [(0, Status.CANCELLED, 0)]
-    last_days = [number(day) for day in facts.last_days]
+    last_days = [number(cancellation.last_day) for cancellation in facts.cancellations]
     freezes = frozen(facts.freezes) if facts.freezes else []
     edges = {last_day + 1 for last_day in last_days}
     for first, last, grace in (*runs, *freezes):

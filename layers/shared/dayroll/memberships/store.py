@@ -1,12 +1,14 @@
 """Memberships in the table, with the indexes that find them by due date, status and member."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import partial
 
 from pynamodb.attributes import UnicodeAttribute
 
 from dayroll.aws import rows
-from dayroll.aws.queries import Index, Page, Query
+from dayroll.aws.clients import chunks
+from dayroll.aws.queries import Index, Page, Query, every
 from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, after_all, join
 from dayroll.aws.table import Table
 from dayroll.ids import check_path_id
@@ -106,10 +108,19 @@ class MembershipStore:
     def roster(self, tenant_id: str, cursor: str | None, limit: int) -> Page[Item]:
         return self._table.page(Query(_roster(tenant_id)), cursor, limit)
 
-    def due(self, tenant_id: str, by: date, cursor: str | None, limit: int) -> Page[Item]:
-        """At or before the date, so that a row which the index missed is found the next night."""
+    def due(self, tenant_id: str, by: date, cursor: str | None, size: int) -> Iterator[Page[Item]]:
+        """Every due key is read at once; their items follow a page at a time.
+
+        At or before the date, so that a row which the index missed is found the next night.
+        """
         query = Query(_by_due_date(tenant_id), Index.DUE, last=by.isoformat())
-        return self._table.follow(query, cursor, limit)
+        hits = every(partial(self._table.page, query), cursor)
+        pages = [
+            ([Key.of(hit) for hit in part], query.cursor(part[-1])) for part in chunks(hits, size)
+        ]
+        for number, (keys, after) in enumerate(pages, 1):
+            items = list(self._table.get_many(keys).values())
+            yield Page(items, after if number < len(pages) else None)
 
     def with_status(
         self, tenant_id: str, status: Status, ending_by: date | None, cursor: str | None, limit: int

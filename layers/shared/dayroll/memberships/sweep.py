@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import date, timedelta
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
-from dayroll.aws.queries import Page, every
+from dayroll.aws.queries import Page, pages
 from dayroll.aws.rows import Item, Write
 from dayroll.aws.table import Table
 from dayroll.batches.batch import StageKey, describe
@@ -79,14 +80,12 @@ class Sweep:
         else:
             totals, cursor = Totals(self.choose(workspace, day, bool(run.options.get("all")))), None
         try:
-            while True:
-                page = self._select(run.tenant_id, totals.selection, day, cursor)
+            for page in self._select(run.tenant_id, totals.selection, day, cursor):
                 self._refresh(workspace, day, page.items, totals)
-                if (cursor := page.cursor) is None:
-                    return None
-                if run.out_of_time:
-                    run.checkpoint("progress", {"totals": totals, "cursor": cursor})
+                if page.cursor and run.out_of_time:
+                    run.checkpoint("progress", {"totals": totals, "cursor": page.cursor})
                     return run.continue_later()
+            return None
         finally:
             run.details.update(asdict(totals))
 
@@ -100,14 +99,14 @@ class Sweep:
 
     def selected(self, tenant_id: str, selection: Selection, day: date) -> Iterator[Membership]:
         """What a sweep of that date would examine."""
-        for item in every(lambda cursor: self._select(tenant_id, selection, day, cursor)):
-            yield from store.living([item])
+        for page in self._select(tenant_id, selection, day, None):
+            yield from store.living(page.items)
 
     def _select(
         self, tenant_id: str, selection: Selection, day: date, cursor: str | None
-    ) -> Page[Item]:
+    ) -> Iterator[Page[Item]]:
         if selection is Selection.ALL:
-            return self._store.roster(tenant_id, cursor, PAGE)
+            return pages(partial(self._store.roster, tenant_id, limit=PAGE), cursor)
         return self._store.due(tenant_id, day, cursor, PAGE)
 
     def _refresh(self, workspace: Workspace, day: date, items: list[Item], totals: Totals) -> None:

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from pynamodb.attributes import UnicodeAttribute
+from pynamodb.expressions.condition import Condition
 
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Page, Query
 from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Write, join, stamp
 from dayroll.aws.table import Table
+from dayroll.errors import Unavailable
 from dayroll.outbox.entries import Entry
 
 SHARDS = rows.shards("OUTBOX")
@@ -34,7 +36,7 @@ def _entry(item: Item) -> Entry:
     return EntryRow.load(item).entry
 
 
-def put(entry: Entry, send_at: datetime | None) -> Write:
+def put(entry: Entry, send_at: datetime | None, condition: Condition | None = None) -> Write:
     """An entry with events is unpublished for as long as it has a time to be sent."""
     row = EntryRow(*_key(entry), entry=entry)
     if entry.events:
@@ -42,7 +44,7 @@ def put(entry: Entry, send_at: datetime | None) -> Write:
         row.list_sk = join(stamp(entry.at), row.sk)
         if send_at:
             row.wake_pk, row.wake_at = rows.shard("OUTBOX", row.pk), stamp(send_at)
-    return rows.put(row)
+    return rows.put(row, condition)
 
 
 class EntryStore:
@@ -53,8 +55,8 @@ class EntryStore:
         return self._table.page(Query(shard, Index.WAKE, last=stamp(now)), cursor, limit)
 
     def mark_published(self, entries: Iterable[Entry]) -> None:
-        """Entries never change, so racing publishers all write the same row."""
-        self._table.overwrite(put(entry, send_at=None) for entry in entries)
+        """The condition closes the race with an erasure, which must not be written back."""
+        self._table.commit_each([[put(entry, None, Row.pk.exists())] for entry in entries])
 
     def journal(
         self, tenant_id: str, subject: str, cursor: str | None, limit: int | None
@@ -70,4 +72,5 @@ class EntryStore:
         return self._table.follow(query, cursor, limit).map(_entry)
 
     def delete(self, entries: Iterable[Entry]) -> None:
-        self._table.overwrite(rows.delete(_key(entry)) for entry in entries)
+        if not all(self._table.commit_each([[rows.delete(_key(entry))] for entry in entries])):
+            raise Unavailable("part of the history could not be deleted; try again")

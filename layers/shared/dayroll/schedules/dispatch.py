@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
+from dayroll.aws.queries import pages
 from dayroll.aws.rows import Item, Key, Write
 from dayroll.aws.table import Table
 from dayroll.errors import Unavailable
@@ -26,16 +28,15 @@ class Dispatch:
         queued: list[int] = []
 
         def drain(shard: str) -> bool:
-            cursor = None
             try:
-                while True:
-                    page = self._store.overdue(shard, now, cursor)
+                for page in pages(partial(self._store.overdue, shard, now)):
                     queued.append(self._claim(page.items, now))
-                    if (cursor := page.cursor) is None or out_of_time():
-                        return True
+                    if out_of_time():
+                        break
             except Exception:
                 log.exception("could not dispatch a shard", extra={"shard": shard})
                 return False
+            return True
 
         if not all(self._aws.each(drain, store.SHARDS)):
             raise Unavailable("some schedules could not be dispatched")

@@ -138,11 +138,13 @@ def _waiting(s: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
     """Every run that may start, in order of precedence, with the time from which it may."""
     if s.closed:
         return []
-    requests = [(run.not_before or now, run) for run in s.requests]
-    if s.paused:
-        return requests
-    run, due_at = scheduled(s), s.due_at(s.next_date)
-    return [(max(due_at, run.not_before or due_at), run), *requests]
+    runs = [(run.not_before or now, run) for run in s.requests]
+    if not s.paused:
+        run, due_at = scheduled(s), s.due_at(s.next_date)
+        runs.insert(0, (max(due_at, run.not_before or due_at), run))
+    # A run in mid-batch keeps its date to itself, or two would abandon each other's for ever.
+    holders = {run.business_date: run for _, run in reversed(runs) if run.open_batch}
+    return [(ready, run) for ready, run in runs if holders.get(run.business_date, run) is run]
 
 
 def _is_outdated(s: Schedule, now: datetime) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from dayroll.aws.table import Table
 from dayroll.batches.batch import Batch, BatchStatus, StageKey, describe, plain
 from dayroll.batches.errors import BatchAbandoned, BatchEnded
-from dayroll.batches.lifecycle import IngestionBatchLifecycleService
+from dayroll.batches.lifecycle import IngestionBatchLifecycleService, refusal
 from dayroll.batches.resolvers import StageUpstreamBatchResolver
 from dayroll.errors import InvalidInput, NotFound
 from dayroll.schedules import machine
@@ -32,7 +32,12 @@ _ERROR_BYTES = 500  # On the schedule's row; the batch keeps more.
 def close_unfinished(batches: IngestionBatchLifecycleService, step: Step) -> None:
     """Fail what a dropped occurrence left running: no later start will take its keys over."""
     s = step.schedule
-    for run in (run for run in step.ended if run.started_at):
+    busy = {
+        run.business_date
+        for run in s.open_occurrences
+        if run.open_batch or run.status is OccurrenceStatus.RUNNING
+    }
+    for run in (run for run in step.ended if run.started_at and run.business_date not in busy):
         for stage in batches.status(s.tenant_id, run.business_date):
             batch = stage.last_attempt
             if batch.status is BatchStatus.RUNNING and batch.pipeline_stage in s.stages:
@@ -124,6 +129,8 @@ class Runner:
         if occurrence.open_batch:
             with suppress(NotFound):
                 batch = self._batches.get(key(stage), occurrence.open_batch)
+        if batch and batch.status is BatchStatus.ABANDONED and occurrence.request:
+            raise refusal(batch)
         if batch and batch.status is BatchStatus.RUNNING:
             source, pinned = stage.upstream, batch.upstream_batch_id
             upstream = self._batches.get(key(source), pinned) if source and pinned else None

@@ -17,7 +17,7 @@ export function bars(nights, label) {
         svg("title", {}, `${date}: ${value ?? "no sweep"}`),
         svg("rect", { x: percent((n + 0.18) * step), width: percent(0.64 * step), y: 146 - height, height, rx: 2, class: "bar" }),
         svg("text", { x: middle, y: 140 - height, "text-anchor": "middle" }, `${value ?? "–"}`),
-        n % 3 === 1 && svg("text", { x: middle, y: 164, "text-anchor": "middle" }, short(date)));
+        n % 3 === 2 && svg("text", { x: middle, y: 164, "text-anchor": "middle" }, short(date)));
     }));
 }
 
@@ -36,7 +36,7 @@ export function timeline(record) {
     return svg("svg", { x: percent(from), width: percent(to - from), y, height: 28, class: `block ${kind}` },
       svg("title", {}, `${name}: ${first} to ${last ?? "no end"}`),
       svg("rect", { width: "100%", height: 28, rx: 4 }),
-      to - from > 0.04 && svg("text", { x: 6, y: 18 }, name));
+      (to - from) * Math.min(innerWidth - 60, 1100) > 8 * Math.min(name.length, 12) + 6 && svg("text", { x: 6, y: 18 }, name));
   }
 
   // Terms that overlap go on lanes of their own.

@@ -34,6 +34,8 @@ export async function day(page, tenant, date) {
     await refresh();
   }
 
+  const canRerun = (s) => s && (s.timing.catch_up === "each" || s.nights.at(-1)?.business_date === date);
+
   function stageSection(stage, schedule, status, batches) {
     const row = (b) => [
       [`${b.attempt} `, name(b.batch_id)],
@@ -49,7 +51,7 @@ export async function day(page, tenant, date) {
         button("Roll back", () => rollBack(b, status.current)),
     ];
     return h("section", { "aria-label": stage },
-      h("div", { class: "tools" }, h("h2", {}, stage), schedule && button("Rerun", () => rerun(schedule.job, stage))),
+      h("div", { class: "tools" }, h("h2", {}, stage), canRerun(schedule) && button("Rerun", () => rerun(schedule.job, stage))),
       status?.stale && h("p", { class: "warning" }, `Stale: ${status.stale_reason}.`),
       table(["Attempt", "Status", "Started", "Superseded", "Upstream", "Details", ""],
         batches.toSorted((a, b) => b.attempt - a.attempt).map(row), "No batch for this date."));

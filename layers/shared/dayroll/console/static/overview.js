@@ -67,7 +67,7 @@ function nightsTable(schedules) {
     h("table", { class: "grid" },
       h("thead", {}, h("tr", {},
         h("th", { scope: "col" }, "Workspace"),
-        dates.map((date, n) => h("th", { scope: "col", class: age(n) }, short(date))),
+        dates.map((date, n) => h("th", { scope: "col", class: age(n) }, short(date).replace(" ", "\n"))),
         h("th", { scope: "col", class: "note" }, "Note"))),
       h("tbody", {}, schedules.map(row))));
 }

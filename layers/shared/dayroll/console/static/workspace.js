@@ -8,7 +8,7 @@ import {
 } from "./dom.js";
 import { cell, trouble } from "./nights.js";
 
-const FORECAST_ROWS = 12;
+const FORECAST_ROWS = 6;
 
 export async function workspace(page, tenant) {
   const base = path`/workspaces/${tenant}`;

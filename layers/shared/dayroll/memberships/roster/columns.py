@@ -37,6 +37,8 @@ _ALIASES = {
     "cut_after": [],
     "term_removed": [],
     "cancelled_after": [],
+    "earlier_cancellations": [],
+    "rejoin_ended": [],
     "freezes": [],
     "event_sequence": [],
 }

@@ -9,10 +9,12 @@ from dateutil import parser
 
 from dayroll.errors import InvalidInput
 
-_TIME = r"(?:[T ,]+\d{1,2}[:.]\d\d.*)?"
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME, re.ASCII)
+_WEEKDAY = r"(?:[A-Za-z]{2,9}\.?,? +)?"
+_TIME = r"(?:[T ,]+\d{1,2}[:.]\d\d.*|,? +[A-Za-z]+)?"
+_YEAR_FIRST = re.compile(_WEEKDAY + r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME, re.ASCII)
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)", re.ASCII)
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)" + _TIME, re.ASCII)
+_YEAR_LAST = re.compile(_WEEKDAY + r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)" + _TIME, re.ASCII)
+_MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _SERIAL = re.compile(r"([2-7]\d{4})(?:[.,]\d+)?", re.ASCII)  # A spreadsheet's count of days.
 _SERIAL_EPOCH = date(1899, 12, 30)
 _PROBES = (datetime(2001, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 (only their dates count)
@@ -57,7 +59,7 @@ def parse(text: str, order: DateOrder) -> date:
             return date(year, b, a) if order is DateOrder.DAY_FIRST else date(year, a, b)
         if match := _SERIAL.fullmatch(text):
             return _SERIAL_EPOCH + timedelta(days=int(match[1]))
-        if len(text) < 64 and re.search("[A-Za-z]{3}", text):
+        if len(text) < 64 and _MONTH.search(text):
             # dateutil fills in what is missing, so only a whole date reads alike under both.
             one, other = (parser.parse(text, default=p, ignoretz=True).date() for p in _PROBES)
             if one == other:

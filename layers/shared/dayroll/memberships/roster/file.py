@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,10 +11,10 @@ from dayroll import sheets
 from dayroll.errors import InvalidInput
 from dayroll.memberships.coverage import number
 from dayroll.memberships.edits import parse_period
-from dayroll.memberships.facts import Cancellation, Facts, Term, in_order
+from dayroll.memberships.facts import MAX_TERMS, Cancellation, Facts, Term, in_order
 from dayroll.memberships.roster.columns import Columns
 from dayroll.memberships.roster.dates import settle_order
-from dayroll.memberships.roster.lines import FileOptions, Line, LineReader, Stated
+from dayroll.memberships.roster.lines import DATE_FIELDS, FileOptions, Line, LineReader, Stated
 from dayroll.sheets import BadFile
 
 # More people or simultaneous rows than this under one id, and the id is taken to be a plan's.
@@ -52,7 +54,7 @@ def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None =
 
     problems: list[tuple[int, str]] = []
     rows = list(_cells(sheet, places, problems))
-    spelt = ((n, cells.get(name, "")) for n, cells in rows for name in ("starts_on", "ends_on"))
+    spelt = ((n, cells[name]) for n, cells in rows for name in DATE_FIELDS if name in cells)
     reader = LineReader(options, options.date_order or settle_order(spelt))
     held: dict[tuple[str, str], list[Line]] = {}
     timezones: dict[str, str] = {}
@@ -136,7 +138,10 @@ def _incoming(lines: list[Line], shared_ids: bool) -> Incoming:
     def latest(name: str) -> Any:
         return next(filter(None, (getattr(line, name) for line in latest_first)), None)
 
-    ended = tuple(sorted(line.term.term_id for line in lines if line.term and line.rejoin_ended))
+    def cancellation(last_day: date) -> Cancellation:
+        ended = (line.term.term_id for line in lines if line.term and last_day in line.rejoin_ended)
+        return Cancellation(last_day, tuple(sorted(ended)))
+
     last_day, member_id = latest("cancelled_after"), latest("member_id")
     facts = Facts(
         member_id or lines[0].membership_id,
@@ -144,7 +149,8 @@ def _incoming(lines: list[Line], shared_ids: bool) -> Incoming:
         in_order(list(terms.values())),
         tuple(sorted({line.term_id for line in lines if line.term_id and line.term is None})),
         latest("freezes") or (),
-        Cancellation(last_day, ended) if last_day else None,
+        last_day and cancellation(last_day),
+        tuple(map(cancellation, latest("earlier") or ())),
     )
     first = lines[0]
     where = (first.number, first.membership_id)
@@ -161,7 +167,16 @@ def _require_one_holder(lines: Sequence[Line]) -> None:
     for _, step in edges:
         deepest = max(deepest, depth := depth + step)
     alike = sum(not line.term_id for line in lines) / max(1, len(spans))
-    if len(members) > 1 or len(people) > _MAX_PEOPLE or max(deepest, alike) > _MAX_OVERLAP:
+    # An address can change between terms, but two cannot hold one membership at once.
+    held = {(line.person, *line.term[1:3]) for line in lines if line.person and line.term}
+    shared = len(people) > 1 and (
+        len(people) > _MAX_PEOPLE
+        or any(
+            a[0] != b[0] and number(max(a[1], b[1])) <= min(number(a[2]), number(b[2]))
+            for a, b in combinations(list(held)[:MAX_TERMS], 2)
+        )
+    )
+    if len(members) > 1 or shared or max(deepest, alike) > _MAX_OVERLAP:
         raise InvalidInput(
             f"its {len(lines)} rows, from line {lines[0].number}, seem to be different people's, "
             "so this column may be the plan; name the column that tells people apart with "

@@ -43,6 +43,12 @@ _MANGLED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 _WHOLE = re.compile(r"(\d{1,9})(?:[.,]0+)?(?: ?days?)?", re.ASCII | re.IGNORECASE)
 
 
+DATE_FIELDS = (
+    *("starts_on", "ends_on", "cut_after"),
+    *("cancelled_after", "earlier_cancellations", "rejoin_ended"),
+)
+
+
 @dataclass(frozen=True)
 class FileOptions:
     """What settles a file that does not speak for itself."""
@@ -69,7 +75,8 @@ class Line(NamedTuple):
     term_id: str | None
     term: Term | None  # None if the row records a removal.
     stated: Stated
-    rejoin_ended: bool
+    rejoin_ended: tuple[date, ...]  # The last days of the cancellations that end this rejoin.
+    earlier: tuple[date, ...]
     cancelled_after: date | None
     freezes: tuple[Freeze, ...]
     sequence: int
@@ -92,10 +99,13 @@ class LineReader:
             text = cells.get(name)
             return None if text is None or _BLANK.fullmatch(text) else text
 
+        def several(name: str) -> tuple[date, ...]:
+            text = optional(name)
+            return tuple(self._date(name, part.strip()) for part in text.split("&")) if text else ()
+
         tenant_id, timezone = cells.get("tenant_id"), optional("timezone")
         membership_id = _id("membership_id", cells["membership_id"])
         member_id, term_id = optional("member_id"), optional("term_id")
-        rejoin = fold(cells.get("rejoin", ""))
         term = None
         if not (term_id and _is_yes(cells.get("term_removed", ""))):
             starts_on = self._start(cells)
@@ -109,7 +119,7 @@ class LineReader:
                 starts_on,
                 ends_on,
                 _whole("grace_days", grace) if grace else None,
-                rejoin == "ended" or _is_yes(rejoin),
+                _is_yes(cells.get("rejoin", "")),
                 self._date("cut_after", cut) if cut else None,
             ).checked()
         cancelled_after = optional("cancelled_after")
@@ -124,7 +134,8 @@ class LineReader:
             term_id and _id("term_id", term_id),
             term,
             self._stated(optional("status")),
-            rejoin == "ended",
+            several("rejoin_ended"),
+            several("earlier_cancellations"),
             self._date("cancelled_after", cancelled_after) if cancelled_after else None,
             self._freezes(optional("freezes")),
             _whole("event_sequence", optional("event_sequence") or "0"),

@@ -15,7 +15,7 @@ from dayroll.memberships.facts import Freeze
 from dayroll.memberships.membership import Membership, Tombstone
 from dayroll.memberships.refresh import Refreshed, enrol, refresh
 from dayroll.memberships.roster.file import Incoming, Roster
-from dayroll.memberships.roster.merge import Rules, denied, merge
+from dayroll.memberships.roster.merge import Rules, merge
 from dayroll.memberships.standing import Timeline
 from dayroll.outbox.service import Outbox
 from dayroll.sheets import BadFile
@@ -25,7 +25,8 @@ _CHUNK = 1999  # With the workspace, twenty full reads.
 
 EXPORT_HEADER = (
     *("membership_id", "member_id", "plan", "term_id", "starts_on", "ends_on", "grace_days"),
-    *("rejoin", "cut_after", "term_removed", "cancelled_after", "freezes"),
+    *("cut_after", "rejoin", "rejoin_ended", "term_removed"),
+    *("cancelled_after", "earlier_cancellations", "freezes"),
     *("standing", "entitled", "access_through", "event_sequence"),
 )
 
@@ -91,18 +92,18 @@ class Rosters:
         _, rules, found = self._read(report.tenant_id, part, roster, overwrite)
         differing = []
         for incoming, (old, _) in zip(part, found, strict=True):
-            report.rows_denied_by_status += len(denied(incoming, rules))
             if isinstance(old, Tombstone) and not overwrite:  # An old file brings no one back.
                 report.held_back += 1
                 continue
             was = old.facts if isinstance(old, Membership) else None
             try:
-                facts, held_back = merge(was, incoming, rules)
+                facts, held_back, denied = merge(was, incoming, rules)
                 facts.checked()
             except InvalidInput as error:
                 problems.append(f"line {incoming.line}: {error}")
                 continue
             report.held_back += held_back
+            report.rows_denied_by_status += denied
             report.created += was is None
             report.changed += was not in (None, facts)
             report.unchanged += was == facts
@@ -160,20 +161,19 @@ def _refreshed(
 
 def _export_rows(m: Membership, workspace: Workspace, today: date) -> Iterator[tuple[object, ...]]:
     facts, now = m.facts, Timeline(m.facts, workspace.grace_days).standing(today)
-    cancellation = facts.cancellation
     who = (m.membership_id, facts.member_id, facts.plan)
     rest = (
-        cancellation and cancellation.last_day,
+        facts.cancellation and facts.cancellation.last_day,
+        " & ".join(str(cancellation.last_day) for cancellation in facts.earlier),
         " & ".join(map(_freeze_text, facts.freezes)),
         *(now.status, now.entitled, now.access_through, m.sequence),
     )
     for term in facts.terms:
-        ended = cancellation and term.term_id in cancellation.ends_rejoins
-        rejoin = ("ended" if ended else "yes") if term.rejoin else None
-        dates = (term.starts_on, term.ends_on or "lifetime", term.grace_days)
-        yield (*who, term.term_id, *dates, rejoin, term.cut_after, None, *rest)
+        ended = (str(c.last_day) for c in facts.cancellations if term.term_id in c.ends_rejoins)
+        dates = (term.starts_on, term.ends_on or "lifetime", term.grace_days, term.cut_after)
+        yield (*who, term.term_id, *dates, term.rejoin or None, " & ".join(ended), None, *rest)
     for term_id in facts.removed:
-        yield (*who, term_id, None, None, None, None, None, True, *rest)
+        yield (*who, term_id, *[None] * 6, True, *rest)
 
 
 def _freeze_text(freeze: Freeze) -> str:
