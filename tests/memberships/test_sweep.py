@@ -279,15 +279,15 @@ def test_the_forecast_and_a_dry_run_say_what_the_sweeps_then_do(box, app):
 
 
 def running_out_of_time(box):
-    """Each page of holdings takes most of an invocation."""
+    """Reading a page of holdings takes most of an invocation."""
 
     def answer(call):
-        if call.mentions("membership.terminated") and call.service == "events" and not slowed:
-            slowed.append(box.jump_to(box.now + timedelta(seconds=250)))
-        elif call.service == "sqs":
+        if call.service == "sqs":
             slowed.clear()
+        elif call.operation in ("Query", "BatchGetItem") and call.mentions("MEMBERSHIP#gym"):
+            box.jump_to(slowed.setdefault("until", box.now + timedelta(seconds=250)))
 
-    slowed = []
+    slowed = {}
     return wire.intercepted(box.app, answer)
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
@@ -19,8 +19,11 @@ _TITLE_ROWS = 50
 _SURELY_A_HEADER = 3
 
 Line = tuple[int, list[str]]
+Record = tuple[int, dict[str, str]]
+Problems = list[tuple[int, str]]
 Score = Callable[[list[str]], int]
 
+_NUMBER = re.compile(r"(\d{1,9}(?:[.,]\d\d?|\.\d+(?=E))?(?:E\+0\d)?)(?: ?days?)?", re.A | re.I)
 _FORMULA = ("=", "+", "-", "@", "'")
 _INVISIBLE = " \t\r\n\xa0\u200b\u200e\u200f\u202f\u3000\ufeff\x1a"
 
@@ -28,14 +31,25 @@ _INVISIBLE = " \t\r\n\xa0\u200b\u200e\u200f\u202f\u3000\ufeff\x1a"
 class BadFile(InvalidInput):
     """Everything that is wrong with a file, a line of text each."""
 
-    def __init__(self, problems: Sequence[str]) -> None:
-        super().__init__("\n".join(problems))
-        self.problems = problems
+    def __init__(self, problems: Problems) -> None:
+        self.problems = [f"line {line}: {problem}" for line, problem in sorted(problems)]
+        super().__init__("\n".join(self.problems))
 
 
 class Sheet(NamedTuple):
     header: list[str]
     lines: Iterator[Line]  # Numbered as an editor shows them; none is empty.
+
+    def records(self, places: Mapping[str, int], problems: Problems) -> Iterator[Record]:
+        """Each row's cells by field. One with too many cells is a problem instead."""
+        width = len(self.header)
+        for line, cells in self.lines:
+            if any(cells[width:]):
+                problem = f"{len(cells)} cells under {width} headers; quote any separator"
+                problems.append((line, problem))
+            else:
+                cells += [""] * (width - len(cells))
+                yield line, {field: cells[place] for field, place in places.items()}
 
 
 def read(path: Path, score: Score, sheet: str | None = None, encoding: str | None = None) -> Sheet:
@@ -71,6 +85,14 @@ def read(path: Path, score: Score, sheet: str | None = None, encoding: str | Non
 def fold(header: str) -> str:
     """A header without its case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", header.casefold())
+
+
+def whole_number(what: str, text: str) -> int:
+    """As a spreadsheet may have formatted it: 7, 7.0, 7,00, 7E+00 or 7 days."""
+    match = _NUMBER.fullmatch(text)
+    if not match or not (value := float(match[1].replace(",", "."))).is_integer():
+        raise InvalidInput(f"{what} {text!r:.40} is not a whole number")
+    return int(value)
 
 
 def _header(lines: Iterator[Line], score: Score) -> tuple[int, Line]:
@@ -110,7 +132,7 @@ def _separations(raw: bytes, encoding: str | None) -> dict[str, Callable[[], Ite
                         yield number, cells
                     number = reader.line_num + 1
             except csv.Error as error:
-                raise BadFile([f"line {number}: broken quoting ({error})"]) from None
+                raise BadFile([(number, f"broken quoting ({error})")]) from None
 
         return lines
 

@@ -7,7 +7,7 @@ import typer
 from dayroll.cli import output
 from dayroll.cli.arguments import DryRun, Limit, Tenant, listed
 from dayroll.cli.session import Session, actor, command, group
-from dayroll.workspaces.file import parse_days, read_workspaces
+from dayroll.workspaces.file import parse_reminders, read_workspaces
 from dayroll.workspaces.workspace import Workspace
 
 commands = group("Add, change, close and list workspaces.")
@@ -41,7 +41,7 @@ def add(
         timezone=timezone,
         grace_days=grace_days,
         company_id=company,
-        reminder_days=parse_days("--reminder-days", reminders or "none"),
+        reminder_days=parse_reminders(reminders or "none"),
         actor=actor(),
     )
     _show(cli, added)
@@ -62,7 +62,7 @@ def change(
         timezone=timezone,
         grace_days=grace_days,
         company_id=company,
-        reminder_days=parse_days("--reminder-days", reminders) if reminders else None,
+        reminder_days=parse_reminders(reminders) if reminders else None,
         actor=actor(),
     )
     _show(cli, changed)

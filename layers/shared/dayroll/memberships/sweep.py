@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from datetime import date, timedelta
 from enum import StrEnum
 from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import msgspec
@@ -79,15 +80,17 @@ class Sweep:
             totals, cursor = msgspec.convert(saved["totals"], Totals), saved["cursor"]
         else:
             totals, cursor = Totals(self.choose(workspace, day, bool(run.options.get("all")))), None
+        unsent: list[Entry] = []
         try:
             for page in self._select(run.tenant_id, totals.selection, day, cursor):
-                self._refresh(workspace, day, page.items, totals)
+                self._refresh(workspace, day, page.items, totals, unsent)
                 if page.cursor and run.out_of_time:
                     run.checkpoint("progress", {"totals": totals, "cursor": page.cursor})
                     return run.continue_later()
             return None
         finally:
             run.details.update(asdict(totals))
+            self._outbox.publish(unsent)
 
     def choose(self, workspace: Workspace, day: date, everything: bool = False) -> Selection:
         """Boundary holdings do after a sweep of this date or the last, under these rules."""
@@ -109,25 +112,39 @@ class Sweep:
             return pages(partial(self._store.roster, tenant_id, limit=PAGE), cursor)
         return self._store.due(tenant_id, day, cursor, PAGE)
 
-    def _refresh(self, workspace: Workspace, day: date, items: list[Item], totals: Totals) -> None:
-        """Commit each holding that differs, many at a time, then publish what was committed.
+    def _refresh(
+        self,
+        workspace: Workspace,
+        day: date,
+        items: list[Item],
+        totals: Totals,
+        unsent: list[Entry],
+    ) -> None:
+        """Compute a page while the last one's events are sent, then commit what differs.
 
-        All are computed first: computing between the threads' requests holds up their replies.
+        Computing comes first because, between the commits, it would hold up their replies.
         """
         planned: list[Planned | None] = []
         committed: list[Planned | None] = []
-        for item in items:
-            with _blamed_on(store.id_of(item)):
-                if isinstance((stored := store.load(item)).value, Membership):
-                    planned.append(self._plan(workspace, day, stored))
+
+        def compute() -> None:
+            for item in items:
+                with _blamed_on(store.id_of(item)):
+                    if isinstance((stored := store.load(item)).value, Membership):
+                        planned.append(self._plan(workspace, day, stored))
+
+        def publish() -> None:
+            self._outbox.publish(unsent)
+            unsent.clear()
+
+        self._aws.each(call, [publish, compute] if unsent else [compute])
         totals.examined += len(planned)
         try:
             self._aws.each(lambda p: committed.append(self._commit(day, p)), filter(None, planned))
         finally:
-            done = list(filter(None, committed))
-            for plan in done:
+            for plan in filter(None, committed):
                 totals.count(plan.refreshed)
-            self._outbox.publish([plan.entry for plan in done])
+                unsent.append(plan.entry)
 
     def _plan(self, workspace: Workspace, day: date, stored: store.Stored) -> Planned | None:
         old = stored.value

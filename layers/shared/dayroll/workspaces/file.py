@@ -28,39 +28,34 @@ def read_workspaces(path: Path) -> list[Settings]:
     if twice := [field for field in fields if field and fields.count(field) > 1]:
         raise InvalidInput(f"the file has two {twice[0]} columns")
     wanted: dict[str, Settings] = {}
-    problems = []
-    for number, cells in sheet.lines:
+    problems: sheets.Problems = []
+    places = {field: place for place, field in enumerate(fields) if field}
+    for number, cells in sheet.records(places, problems):
         try:
-            if any(cells[len(fields) :]):
-                raise InvalidInput("more cells than headers; quote any separator")
-            settings = _settings({f: c for f, c in zip(fields, cells, strict=False) if f and c})
+            settings = _settings({field: cell for field, cell in cells.items() if cell})
             if wanted.setdefault(settings.tenant_id, settings) != settings:
                 raise InvalidInput(f"{settings.tenant_id} has other settings on an earlier line")
         except InvalidInput as error:
-            problems.append(f"line {number}: {error}")
+            problems.append((number, str(error)))
     if problems:
         raise sheets.BadFile(problems)
     return list(wanted.values())
 
 
-def parse_days(what: str, text: str) -> tuple[int, ...]:
+def parse_reminders(text: str) -> tuple[int, ...]:
     """Whole numbers with any separator between them, or `none`."""
     parts = [] if text.casefold() == "none" else re.split(r"[\s,;|]+", text.strip())
-    if not all(re.fullmatch(r"\d{1,6}(\.0+)?", part, re.ASCII) for part in parts):
-        raise InvalidInput(f"{what} {text!r:.40} must be whole days")
-    return tuple(int(float(part)) for part in parts)
+    return tuple(sheets.whole_number("reminder_days", part) for part in parts)
 
 
 def _settings(cells: dict[str, str]) -> Settings:
-    days = {n: parse_days(n, cells[n]) for n in ("grace_days", "reminder_days") if n in cells}
-    if len(days.get("grace_days", [0])) != 1:
-        raise InvalidInput(f"grace_days {cells['grace_days']!r:.40} must be one whole number")
+    grace, reminders = cells.get("grace_days"), cells.get("reminder_days")
     settings = Settings(
         check_name("tenant_id", cells.get("tenant_id", "")),
         cells.get("timezone"),
-        days["grace_days"][0] if "grace_days" in days else None,
+        sheets.whole_number("grace_days", grace) if grace else None,
         cells.get("company_id"),
-        days.get("reminder_days"),
+        parse_reminders(reminders) if reminders else None,
     )
     settings.applied_to(_ANY, datetime.min.replace(tzinfo=UTC))  # So that a fault has its line.
     return settings

@@ -1,6 +1,6 @@
 """A whole roster file, checked before anything is done with it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import combinations
@@ -52,8 +52,8 @@ def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None =
     if tenant_id is None and "tenant_id" not in places:
         raise InvalidInput("the file has no tenant_id column; name the workspace with --tenant")
 
-    problems: list[tuple[int, str]] = []
-    rows = list(_cells(sheet, places, problems))
+    problems: sheets.Problems = []
+    rows = list(sheet.records(places, problems))
     spelt = ((n, cells[name]) for n, cells in rows for name in DATE_FIELDS if name in cells)
     reader = LineReader(options, options.date_order or settle_order(spelt))
     held: dict[tuple[str, str], list[Line]] = {}
@@ -79,7 +79,7 @@ def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None =
         except InvalidInput as error:
             problems.append((lines[-1].number, f"membership {membership_id!r}: {error}"))
     if problems:
-        raise BadFile([f"line {n}: {problem}" for n, problem in sorted(problems)])
+        raise BadFile(problems)
     if not rows:
         raise InvalidInput(f"{path} has a header but no rows")
     return Roster(tenants, timezones, frozenset(places), len(rows), skipped)
@@ -98,20 +98,6 @@ def _require_dates(places: Mapping[str, int], options: FileOptions) -> None:
             "the file has no known ends_on column; name it with --column ends_on=HEADER, "
             "or give every row a length with --period, such as P1Y"
         )
-
-
-def _cells(
-    sheet: sheets.Sheet, places: Mapping[str, int], problems: list[tuple[int, str]]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    width = len(sheet.header)
-    for line, cells in sheet.lines:
-        if any(cells[width:]):
-            problems.append(
-                (line, f"{len(cells)} cells under {width} headers; quote any separator")
-            )
-        else:
-            cells += [""] * (width - len(cells))
-            yield line, {field: cells[place] for field, place in places.items()}
 
 
 def _incoming(lines: list[Line], shared_ids: bool) -> Incoming:

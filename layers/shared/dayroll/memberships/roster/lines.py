@@ -15,7 +15,7 @@ from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Freeze, Term
 from dayroll.memberships.roster import dates
 from dayroll.memberships.roster.dates import DateOrder
-from dayroll.sheets import fold
+from dayroll.sheets import fold, whole_number
 
 
 class Stated(StrEnum):
@@ -40,8 +40,6 @@ _LIFETIME = {"lifetime", "never", "life", "forever", "neverexpires", "noexpiry",
 _BLANK = re.compile(r"|[-\u2013\u2014]+|#?n/?a|null|none|nan|nil|\\n", re.IGNORECASE)
 _NO_DATE = re.compile(r"0|0000-00-00.*|(1970-01-01|1899-12-30)( 00:00:00)?")
 _MANGLED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
-_WHOLE = re.compile(r"(\d{1,9})(?:[.,]0+)?(?: ?days?)?", re.ASCII | re.IGNORECASE)
-
 
 DATE_FIELDS = (
     *("starts_on", "ends_on", "cut_after"),
@@ -118,7 +116,7 @@ class LineReader:
                 term_id or starts_on.isoformat(),
                 starts_on,
                 ends_on,
-                _whole("grace_days", grace) if grace else None,
+                whole_number("grace_days", grace) if grace else None,
                 _is_yes(cells.get("rejoin", "")),
                 self._date("cut_after", cut) if cut else None,
             ).checked()
@@ -138,7 +136,7 @@ class LineReader:
             several("earlier_cancellations"),
             self._date("cancelled_after", cancelled_after) if cancelled_after else None,
             self._freezes(optional("freezes")),
-            _whole("event_sequence", optional("event_sequence") or "0"),
+            whole_number("event_sequence", optional("event_sequence") or "0"),
         )
 
     def _date(self, name: str, text: str) -> date:
@@ -203,12 +201,6 @@ def _id(name: str, text: str) -> str:
     if not text:
         raise InvalidInput(f"{name} is blank")
     return check_path_id(name, text)
-
-
-def _whole(name: str, text: str) -> int:
-    if not (match := _WHOLE.fullmatch(text)):
-        raise InvalidInput(f"{name} {text!r:.40} is not a whole number")
-    return int(match[1])
 
 
 def _is_yes(text: str) -> bool:

@@ -58,7 +58,7 @@ class Rosters:
         progress: Callable[[int], object] = lambda memberships: None,
     ) -> list[Imported]:
         """Check every membership against the store, and only then write those that differ."""
-        reports, problems = [], list[str]()
+        reports, problems = [], sheets.Problems()
         todo: list[tuple[str, list[Incoming]]] = []
         for tenant_id, held in roster.tenants.items():
             reports.append(report := Imported(tenant_id))
@@ -87,7 +87,7 @@ class Rosters:
         roster: Roster,
         overwrite: bool,
         report: Imported,
-        problems: list[str],
+        problems: sheets.Problems,
     ) -> list[Incoming]:
         _, rules, found = self._read(report.tenant_id, part, roster, overwrite)
         differing = []
@@ -100,7 +100,7 @@ class Rosters:
                 facts, held_back, denied = merge(was, incoming, rules)
                 facts.checked()
             except InvalidInput as error:
-                problems.append(f"line {incoming.line}: {error}")
+                problems.append((incoming.line, str(error)))
                 continue
             report.held_back += held_back
             report.rows_denied_by_status += denied
