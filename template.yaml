@@ -498,7 +498,7 @@ Resources:
   WorkOverdue:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An occurrence has waited over 15 minutes to start.
+      AlarmDescription: An occurrence has waited over 15 minutes to start, or has continued for over a day.
       Namespace: Dayroll
       MetricName: DispatchLagSeconds
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]

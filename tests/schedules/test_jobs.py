@@ -353,3 +353,9 @@ def test_cancelling_a_request_closes_its_own_batch_and_no_other_runs(p):
     assert p.statuses("extract", "05-31") == ["failed", "running"]
     p.schedules.cancel("gym", "orders", waiting.run_id)
     assert p.statuses("extract", "05-31") == ["failed", "failed"]
+
+
+def test_a_stage_that_continues_for_ever_rings_the_overdue_alarm(p):
+    p.script["extract"] = lambda run: run.continue_later(timedelta(hours=13))
+    p.box.run_until(at("06-03", "08:00"))
+    assert json.loads(p.box.metrics[-1])["DispatchLagSeconds"] == [2 * 3600]

@@ -1,4 +1,5 @@
 import json
+import logging
 import threading
 import time
 from pathlib import Path
@@ -16,6 +17,8 @@ from dayroll.workspaces.workspace import Settings
 
 commands = group("")
 
+_LOG_FORMAT = "%(asctime)s %(message)s"  # Failures, with their tracebacks.
+
 Port = Annotated[int, typer.Option(help="The loopback port; 0 picks a free one.")]
 
 
@@ -27,7 +30,9 @@ def sandbox(
     timezone: Annotated[str, typer.Option(help="For tenants whose rows name none.")] = "UTC",
     grace_days: Annotated[int, typer.Option(help="For the roster's workspaces.")] = 0,
     jobs: Annotated[Path | None, typer.Option(help="A Python file of your own jobs.")] = None,
-    port: Port = 0,
+    port: _LOG_FORMAT = "%(asctime)s %(message)s"  # Failures, with their tracebacks.
+
+Port = 0,
     env_file: Annotated[
         Path | None, typer.Option(help="Write the --env-vars file for `sam local invoke` here.")
     ] = None,
@@ -36,6 +41,7 @@ def sandbox(
     from dayroll import local
     from dayroll.console.server import serve
 
+    logging.basicConfig(format=_LOG_FORMAT)
     roster = read_roster(file, "default", options) if file else None
     with (
         local.sandbox(jobs=[orders, *(load_jobs(jobs) if jobs else [])]) as box,
@@ -67,10 +73,13 @@ def sandbox(
 
 
 @command(commands, "console", "console --stack dayroll-prod")
-def console(cli: Session, port: Port = 0) -> None:
+def console(cli: Session, port: _LOG_FORMAT = "%(asctime)s %(message)s"  # Failures, with their tracebacks.
+
+Port = 0) -> None:
     """Serve the operators' page on loopback, with your own AWS credentials."""
     from dayroll.console.server import serve
 
+    logging.basicConfig(format=_LOG_FORMAT)
     with serve(cli.app, actor(), port) as server:
         cli.say({"url": server.link}, f"Open {server.link}\nCtrl-C stops it.")
         print(end="", flush=True)

@@ -1,6 +1,5 @@
-"""The nightly sweep. The dispatcher claims and the runner invokes; here it selects and refreshes.
-
-What `sweep` returns, the runner records as the batch.
+"""The nightly sweep. Its five steps are `Dispatch._claim`, `Runner._invoke`, `_select` and
+`_refresh` here, and `Runner._record`, which makes its totals the batch.
 """
 
 from collections.abc import Iterator
@@ -93,7 +92,7 @@ class Sweep:
             self._outbox.publish(unsent)
 
     def choose(self, workspace: Workspace, day: date, everything: bool = False) -> Selection:
-        """Boundary holdings do after a sweep of this date or the last, under these rules."""
+        """Boundary is enough if this date or the last was swept under the present rules."""
         keys = [StageKey(workspace.tenant_id, date, STAGE) for date in (day, day - DAY)]
         recent = [] if everything else CurrentIngestionBatchResolver(self._table).among(keys)
         if changed_at := workspace.rules_changed_at:

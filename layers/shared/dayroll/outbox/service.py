@@ -39,8 +39,8 @@ class Outbox:
         self._aws, self._tally = table.aws, tally
         self._store = store.EntryStore(table)
 
-    def publish(self, entries: Sequence[Entry]) -> bool:
-        """Send, then mark. Says whether all went; whatever did not is left for the tick."""
+    def publish(self, entries: Sequence[Entry]) -> None:
+        """Send, then mark. Whatever did not go is left for the tick."""
         entries = [entry for entry in entries if entry.events]
         accepted = iter(send_events(self._aws, [e for entry in entries for e in entry.events]))
         sent = [e for e in entries if sum(islice(accepted, len(e.events))) == len(e.events)]
@@ -51,7 +51,6 @@ class Outbox:
             self._store.mark_published(sent)
         except (BotoCoreError, ClientError, Unavailable):
             log.warning("published events were not marked and will be sent again", exc_info=True)
-        return len(sent) == len(entries)
 
     def publish_overdue(self, out_of_time: Callable[[], bool]) -> None:
         now = self._aws.clock.now()

@@ -62,7 +62,7 @@ class Dispatch:
         queued = [new for _, new in won if new.state is State.QUEUED]
         messages.send(self._aws, queued)
 
-        waiting_since = min([waiting_since, *(s.queued_at for s in queued if s.queued_at)])
+        waiting_since = min([waiting_since, *(machine.waiting_since(s, now) for s in queued)])
         self._tally.peak(Metric.DISPATCH_LAG, (now - waiting_since).total_seconds())
         for old in (old for old, _ in won if old.state is State.RUNNING):
             self._tally.add(Metric.FAILURES)

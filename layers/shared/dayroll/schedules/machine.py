@@ -126,6 +126,13 @@ def end(s: Schedule, run: Occurrence, status: OccurrenceStatus, now: datetime) -
     return Step(settle(s, now), (_closed(run, status, now),))
 
 
+def waiting_since(s: Schedule, now: datetime) -> datetime:
+    """From when a queued run counts as overdue. One that continues for over a day is stuck too."""
+    run = s.occurrence
+    began = run.started_at if run.status is OccurrenceStatus.CONTINUING else None
+    return min(s.queued_at or now, (began or now) + DAY)
+
+
 def release(s: Schedule) -> Schedule:
     return replace(s, state=State.IDLE, active=None, queued_at=None, owner=None)
 

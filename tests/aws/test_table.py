@@ -1,0 +1,45 @@
+import json
+
+import boto3
+import pytest
+
+from dayroll import Unavailable
+from dayroll.aws import rows
+from dayroll.aws.rows import Key, Row
+from dayroll.aws.table import Table
+from tests.support import wire
+
+
+def test_no_part_of_a_key_can_pass_for_two():
+    parts = [("a#b", "c"), ("a", "b#c"), ("a%23b", "c"), ("a", "b", "c")]
+    assert len({rows.join(*key) for key in parts}) == len(parts)
+
+
+def test_skipping_botocores_walk_changes_neither_request_nor_reply(app):
+    name, stock, sent = app.aws.stack.table_name, boto3.Session().client("dynamodb"), []
+    item = Row('é"\\', "会").item() | {"flag": {"BOOL": True}}
+    read = {name: {"Keys": [Key.of(item).serialize()]}}
+    replies = []
+    for client in (stock, app.aws.client("dynamodb")):
+        client.meta.events.register(
+            "before-send", lambda request, **_: sent.append(json.loads(request.body))
+        )
+        client.transact_write_items(TransactItems=[{"Put": {"TableName": name, "Item": item}}])
+        replies.append(client.batch_get_item(RequestItems=read)["Responses"])
+    stock.close()
+    assert sent[0].pop("ClientRequestToken") != sent[2].pop("ClientRequestToken")
+    assert (sent[:2], replies) == (sent[2:], [{name: [item]}] * 2)
+
+
+def test_endless_contention_is_a_fault_and_never_a_failed_condition(app):
+    with (
+        wire.intercepted(app, lambda call: wire.error("TransactionConflictException")),
+        pytest.raises(Unavailable),
+    ):
+        Table(app.aws).commit([rows.swap(Row("a", "b"), None)])
+
+
+def test_large_items_are_spread_over_transactions_of_under_4_mb(on_ministack):
+    app = on_ministack().app
+    units = [[rows.put(Row("large", str(n), version="é" * 150_000))] for n in range(20)]
+    assert Table(app.aws).commit_each(units) == [True] * 20
