@@ -224,3 +224,8 @@ def test_a_fault_is_a_503_that_reveals_nothing_and_is_counted(box, app):
         reply = box.request("GET", "/workspaces/gym", grants=STAFF)
     assert (reply.status_code, re.search("injected|dayroll-", reply.text)) == (503, None)
     assert json.loads(box.metrics[-1])["ApiErrors"] == [1]
+
+
+def test_a_mistyped_filter_is_refused_and_not_ignored(box):
+    reply = box.request("GET", "/workspaces/gym/memberships?staus=grace", grants=STAFF)
+    assert (reply.status_code, "'staus'" in reply.text) == (422, True)

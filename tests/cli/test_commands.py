@@ -94,6 +94,7 @@ def test_a_membership(ok, run):
     assert "is cancelled" in ok("memberships cancel gym m --last-day now")
     assert "is active" in ok("memberships withdraw gym m")
     assert "covered through 2026-06-30" in ok("memberships remove-term gym m t2")
+    assert run("memberships remove-term gym m typo")[0] == 2
     assert "is lapsed" in ok("memberships standing gym m --on 2026-07-01")
     assert "Timeline" in ok("memberships show gym m")
     assert "membership.terminated" in ok("memberships history gym m")
@@ -160,6 +161,7 @@ def test_the_example_job_from_scheduling_to_rollback(ok, run, box):
 
     status, out, _ = run("schedules run gym visits --wait --json")
     assert (status, "URLError" in out) == (1, True)
+    assert "manual of 2026-05-31: URLError" in ok("status")
     ok(f"schedules cancel gym visits {json.loads(out)[-1]['run_id']}")
     ok("schedules remove gym visits")
     assert "visits" not in ok("schedules list gym")
@@ -179,3 +181,13 @@ def test_brink(ok, monkeypatch, tmp_path):
         "2026-05-30,current,5,4,3,26.00,23.00,1.84,24.84",
         "2026-05-31,missing,,,,,,,",
     ]
+
+
+def test_a_job_file_may_import_its_neighbours_and_its_errors_name_their_line(
+    run, box, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "neighbour.py").write_text("HOUR = 25")
+    (tmp_path / "job.py").write_text("import datetime, neighbour\ndatetime.time(neighbour.HOUR)")
+    status, _, err = run("schedules add gym job.py")
+    assert (status, "job.py, line 2: ValueError: hour must be" in err) == (2, True)

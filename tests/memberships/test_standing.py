@@ -193,3 +193,8 @@ def test_a_second_cancellation_does_not_open_the_first_to_late_invoices():
     known = edits.cancel(facts(term("01-01", "02-28")), day("02-28"))
     known = edits.cancel(edits.put_term(known, term("04-01", "04-30", rejoin=True)), day("12-31"))
     assert stretches(edits.put_term(known, term("03-01", "12-31"))) == stretches(known)
+
+
+def test_an_open_freeze_ahead_is_not_described_as_lifetime_coverage():
+    known = edits.freeze(facts(term("06-01", "06-30")), Freeze(day("06-10"), None))
+    assert Timeline(known, 0).standing(day("06-05")).reason == "covered, and frozen from 2026-06-10"

@@ -203,3 +203,11 @@ def test_two_people_cannot_hold_one_membership_at_once_but_an_address_can_change
     assert len(spans(first + "2026-07-01,never")["1"]) == 2
     with pytest.raises(InvalidInput, match="different people"):
         roster(first + "2026-03-01,never")
+
+
+def test_a_stated_encoding_is_used_strictly():
+    text = f"{HEADER}Иван,2026-01-01,never".encode("cp1251")
+    assert spans(text, encoding="cp1251").keys() == {"Иван"}
+    for wrong in ("utf-8", "cp1251x", "hex"):
+        with pytest.raises(InvalidInput, match=f"cannot be read as {wrong}"):
+            roster(text, encoding=wrong)

@@ -11,6 +11,7 @@ INTRODUCTION = """# Command line
 A command acts on the stack that `--stack` or `DAYROLL_STACK` names, with your AWS credentials
 and region. With neither, it acts on a running `dayroll sandbox`; `--sandbox` insists on that. It
 says on standard error which it used. `--json` prints JSON and nothing else on standard output.
+The sandbox leaves its address in `~/.cache/dayroll`, or in `DAYROLL_HOME` if that is set.
 
 | Exit status | Meaning |
 |---|---|

@@ -24,7 +24,7 @@ class Clock:
 
 def check_date(what: str, value: date) -> date:
     if not isinstance(value, date) or isinstance(value, datetime):
-        raise InvalidInput(f"{what} must be a date without a time, not {value!r}")
+        raise InvalidInput(f"{what} must be a datetime.date, not {value!r}")
     if not FIRST_DATE <= value <= LAST_DATE:
         raise InvalidInput(f"{what} {value} is outside {FIRST_DATE.year} to {LAST_DATE.year}")
     return value

@@ -62,7 +62,7 @@ def read(path: Path, score: Score, sheet: str | None = None, encoding: str | Non
     if len(raw) > MAX_BYTES:
         raise InvalidInput(f"{path} is larger than {MAX_BYTES >> 20} MB; split it")
     is_workbook = raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-    readings = _worksheets(raw, sheet) if is_workbook else _separations(raw, encoding)
+    readings = _worksheets(raw, sheet) if is_workbook else _separations(_decode(raw, encoding))
 
     found = {name: _header(lines(), score) for name, lines in readings.items()}
     best = max((points for points, _ in found.values()), default=0)
@@ -116,14 +116,21 @@ def _body(lines: Iterator[Line], header: Line) -> Iterator[Line]:
             yield number, cells
 
 
-def _separations(raw: bytes, encoding: str | None) -> dict[str, Callable[[], Iterator[Line]]]:
+def _decode(raw: bytes, encoding: str | None) -> str:
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(raw, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"])
+    if encoding is None:
+        return UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    try:
+        return raw.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InvalidInput(f"the file cannot be read as {encoding}: {error}") from None
 
+
+def _separations(text: str) -> dict[str, Callable[[], Iterator[Line]]]:
     def split_on(separator: str) -> Callable[[], Iterator[Line]]:
         def lines() -> Iterator[Line]:
-            source = io.StringIO(text.unicode_markup, newline="")
+            source = io.StringIO(text, newline="")
             reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
             number = 1
             try:

@@ -68,11 +68,13 @@ def error_reply(error: Exception) -> Reply:
 
 def _answer(app: Dayroll, event: dict[str, Any], context: LambdaContext) -> Reply:
     method, path = event["requestContext"]["http"]["method"], canonical(event["rawPath"])
-    role, tenant_id = guard(method, path)
+    role, tenant_id, parameters = guard(method, path)
     caller = Caller.of(event)
     caller.require(role, tenant_id)
     if tenant_id == SYSTEM_TENANT:
         caller.require(role, None)
+    if unknown := set(event.get("queryStringParameters") or ()) - parameters:
+        raise InvalidInput(f"this route has no query parameter {min(unknown)!r:.80}")
     body = _body(event)
 
     def resolve() -> Reply:
@@ -105,7 +107,7 @@ def _body(event: dict[str, Any]) -> str:
 
 def _invalid(error: RequestValidationError) -> NoReturn:
     problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
-    raise InvalidInput("; ".join(problems))
+    raise InvalidInput("; ".join(problems).replace("Value error, ", ""))
 
 
 resolver.exception_handler(RequestValidationError)(_invalid)

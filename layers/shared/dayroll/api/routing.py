@@ -41,6 +41,7 @@ class _Guard(NamedTuple):
     method: str
     path: re.Pattern[str]
     role: Role
+    query: set[str]
 
 
 _guards: list[_Guard] = []
@@ -50,7 +51,9 @@ def route(method: str, path: str, role: Role, status: int = 200) -> Callable[[F]
     """Register a function. Its docstring and annotations become the OpenAPI operation."""
 
     def register(function: F) -> F:
-        _guards.append(_Guard(method, re.compile(re.sub(r"<(\w+)>", r"(?P<\1>[^/]+)", path)), role))
+        pattern = re.compile(re.sub(r"<(\w+)>", r"(?P<\1>[^/]+)", path))
+        query = function.__annotations__.keys() - {"body", "return", *pattern.groupindex}
+        _guards.append(_Guard(method, pattern, role, query))
         replies = {status: ("Done.", function.__annotations__["return"])}
         replies |= {code: (meaning, ErrorReply) for code, meaning in _ERRORS.items()}
         responses: Any = {
@@ -85,13 +88,13 @@ def canonical(raw_path: str) -> str:
     return "/".join(quote(unquote(segment), safe="", errors="replace") for segment in segments)
 
 
-def guard(method: str, path: str) -> tuple[Role, str | None]:
-    """The role that a request needs, and the tenant that it is about."""
+def guard(method: str, path: str) -> tuple[Role, str | None, set[str]]:
+    """The role that a request needs, the tenant that it is about, and the query it may have."""
     found = [(g, match) for g in _guards if (match := g.path.fullmatch(path))]
     for g, match in found:
         if g.method == method:
             tenant_id = match.groupdict().get("tenant_id")
-            return g.role, tenant_id and unquote(tenant_id)
+            return g.role, tenant_id and unquote(tenant_id), g.query
     if found:
         raise MethodNotAllowed([g.method for g, _ in found])
     raise NotFound("there is no such route")

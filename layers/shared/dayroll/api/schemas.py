@@ -12,14 +12,23 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Str
 from dayroll.aws.queries import MAX_PAGE
 
 
-def _iso_date(value: object) -> object:
+def _iso_date(value: object, alternative: str = "") -> object:
     """Pydantic would also take a timestamp, whose date depends on a zone."""
     if not isinstance(value, str) or not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
-        raise ValueError("must be a date such as 2027-01-31")
+        raise ValueError(f"must be a date such as 2027-01-31{alternative}")
     return value
 
 
-Day = Annotated[date, BeforeValidator(_iso_date)]
+def _iso_date_or_null(value: object) -> object:
+    return None if value is None else _iso_date(value, ", or null for no end")
+
+
+def _iso_date_or_now(value: object) -> object:
+    return value if value == "now" else _iso_date(value, ', or "now"')
+
+
+Day = Annotated[date, BeforeValidator(lambda value: _iso_date(value))]
+End = Annotated[date | None, BeforeValidator(_iso_date_or_null)]
 Id = Annotated[str, AfterValidator(lambda segment: unquote(segment))]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
@@ -42,7 +51,7 @@ class TermIn(Body):
     """Both dates are inclusive. For life, ends_on is null; it cannot be left out."""
 
     starts_on: Day
-    ends_on: Day | None
+    ends_on: End
     grace_days: StrictInt | None = None
     member_id: str | None = None
     plan: str | None = None
@@ -56,17 +65,17 @@ class RenewalIn(Body):
 
 
 class CancellationIn(Body):
-    last_day: Day | Literal["now"]
+    last_day: Annotated[date | Literal["now"], BeforeValidator(_iso_date_or_now)]
 
 
 class FreezeIn(Body):
     starts_on: Day
-    ends_on: Day | None = None
+    ends_on: End = None
     credit: StrictBool = True
 
 
 class FreezeEndIn(Body):
-    ends_on: Day | None
+    ends_on: End
 
 
 class SweepIn(Body):

@@ -13,7 +13,7 @@ RowT = TypeVar("RowT", bound=Row)
 Unit = Sequence[Write]
 
 _MAX_ACTIONS = 100
-_MAX_CHARACTERS = 1_000_000  # A transaction holds 4 MB, and a character takes up to four bytes.
+_MAX_CHARACTERS = 300_000  # Keeps a transaction under its 4 MB however characters are encoded.
 _REFUSED = "ConditionalCheckFailed"
 _PASSING = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 

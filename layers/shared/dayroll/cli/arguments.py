@@ -1,6 +1,8 @@
 """Arguments and options that several commands take."""
 
 import runpy
+import sys
+import traceback
 from collections.abc import Callable, Iterable
 from datetime import date
 from itertools import islice
@@ -10,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from dayroll.aws.queries import MAX_PAGE, Page, every
+from dayroll.batches.batch import describe
 from dayroll.cli import output
 from dayroll.clock import check_date
 from dayroll.errors import InvalidInput
@@ -25,6 +28,14 @@ def parse_date(text: str) -> date:
         return check_date("the date", date.fromisoformat(text))
     except ValueError:
         raise typer.BadParameter(f"{text!r} is not a date such as 2027-01-31") from None
+
+
+def date_or(word: str, option: str, text: str) -> date | None:
+    """None for the word."""
+    try:
+        return None if text.lower() == word else parse_date(text)
+    except typer.BadParameter as error:
+        raise InvalidInput(f"{option}: {error.message}, or {word}") from None
 
 
 def date_option(*names: str, help: str) -> Any:
@@ -63,7 +74,13 @@ def load_jobs(path: Path) -> list[Job]:
     """The jobs that a Python file defines or imports."""
     if not path.is_file():
         raise InvalidInput(f"there is no file {path}")
-    jobs = [value for value in runpy.run_path(str(path)).values() if isinstance(value, Job)]
+    sys.path.insert(0, str(path.resolve().parent))  # As Lambda and `python FILE` have it.
+    try:
+        jobs = [value for value in runpy.run_path(str(path)).values() if isinstance(value, Job)]
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+        raise InvalidInput(f"{path}{''.join(lines[-1:])}: {describe(error)}") from None
     if not jobs:
         raise InvalidInput(f"{path} defines no Job")
     return jobs

@@ -1,19 +1,28 @@
 import shutil
 import sys
 from contextlib import closing
+from datetime import date
 from typing import Annotated, Any
 
 import typer
 
-from dayroll.batches.batch import BatchStatus, StageKey
+from dayroll.batches.batch import BatchStatus, StageStatus
 from dayroll.cli import output
 from dayroll.cli.arguments import Day, Limit, OptionalFirst, OptionalLast, Tenant, listed
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.clock import FIRST_DATE, LAST_DATE
+from dayroll.errors import NotFound
 
 commands = group("Read the ledger, and roll a stage back.")
 
 Stage = Annotated[str, typer.Argument(metavar="STAGE", help="The stage's name.")]
+
+
+def _stage(cli: Session, tenant: str, day: date, name: str) -> StageStatus:
+    stages = {stage.pipeline_stage: stage for stage in cli.app.batches.status(tenant, day)}
+    if name not in stages:
+        raise NotFound(f"{tenant} has no {name} on {day}; it has {', '.join(stages) or 'no batch'}")
+    return stages[name]
 
 
 @command(commands, "day", "batches day gym-1 2027-01-03")
@@ -49,15 +58,18 @@ def list_(
     where: dict[str, Any] = {name: value for name, value in filters.items() if value}
     which, read = (tenant, first or FIRST_DATE, last or LAST_DATE), cli.app.batches.between
     found = listed(lambda cursor, n: read(*which, cursor=cursor, limit=n, **where), limit)
+    found.sort(key=lambda batch: (batch.business_date, batch.pipeline_stage, batch.attempt))
     cli.table(
         found, "business_date pipeline_stage attempt batch_id status is_current error_details"
     )
 
 
-@command(commands, "output", "batches output gym-1 2027-01-03 count visits.json")
+@command(commands, "output", "batches output gym-1 2027-01-03 visits.count visits.json")
 def output_(cli: Session, tenant: Tenant, day: Day, stage: Stage, name: str) -> None:
     """Print one of the current batch's outputs, as it is."""
-    batch = cli.app.upstream.resolve(StageKey(tenant, day, stage))
+    if (found := _stage(cli, tenant, day, stage)).stale:
+        output.remark(f"This is stale: {found.stale_reason}.")
+    batch = cli.app.upstream.resolve(found.last_attempt.key)
     with closing(cli.app.outputs(batch).open(name)) as stream:
         shutil.copyfileobj(stream, sys.stdout.buffer)
 
@@ -65,7 +77,7 @@ def output_(cli: Session, tenant: Tenant, day: Day, stage: Stage, name: str) -> 
 @command(
     commands,
     "rollback",
-    "batches rollback gym-1 2027-01-03 count --to OLD_ID --expect NEW_ID --reason 'bad feed'",
+    "batches rollback gym-1 2027-01-03 visits.count --to OLD --expect NEW --reason 'bad feed'",
 )
 def rollback(
     cli: Session,
@@ -77,6 +89,6 @@ def rollback(
     reason: Annotated[str, typer.Option(help="Recorded on the batch.")],
 ) -> None:
     """Make an earlier success current again."""
-    key = StageKey(tenant, day, stage)
+    key = _stage(cli, tenant, day, stage).last_attempt.key
     batch = cli.app.batches.rollback(key, to, expected_current=expect, actor=actor(), reason=reason)
     cli.say(batch, f"Batch {batch.batch_id} is current for {key}.")

@@ -1,12 +1,14 @@
+from collections.abc import Iterator
 from datetime import date
 from typing import Annotated
 
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import Limit, Tenant, date_option, listed, parse_date
+from dayroll.cli.arguments import Limit, Tenant, date_option, date_or, listed
 from dayroll.cli.main import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
+from dayroll.errors import NotFound
 from dayroll.memberships.standing import Standing, Status
 from dayroll.memberships.views import Record
 
@@ -24,7 +26,16 @@ def _sentence(name: str, s: Standing) -> str:
 
 
 def _done(cli: Session, record: Record) -> None:
-    cli.say(record, _sentence(record.membership_id, record.standing))
+    lines = [_sentence(record.membership_id, record.standing), *_outlook(record)]
+    cli.say(record, "\n".join(lines))
+
+
+def _outlook(record: Record) -> Iterator[str]:
+    if record.cancellation:
+        yield f"It is cancelled with {record.cancellation.last_day} as the last day."
+    coming = [s for s in record.timeline if s.first and s.first > record.standing.on]
+    if coming:
+        yield f"Next: {', '.join(f'{s.status} from {s.first}' for s in coming[:4])}."
 
 
 @command(
@@ -50,7 +61,7 @@ def put_term(
         membership,
         term,
         starts_on=starts_on,
-        ends_on=None if ends_on.lower() == "lifetime" else parse_date(ends_on),
+        ends_on=date_or("lifetime", "--ends-on", ends_on),
         grace_days=grace_days,
         member_id=member_id,
         plan=plan,
@@ -63,7 +74,10 @@ def put_term(
 @command(commands, "remove-term", "memberships remove-term gym-1 m-17 inv-901")
 def remove_term(cli: Session, tenant: Tenant, membership: Membership, term: str) -> None:
     """Remove a term. Its id cannot be used again."""
-    cli.app.memberships.get(tenant, membership)  # Typed by hand, an unknown id is a slip.
+    record = cli.app.memberships.get(tenant, membership)
+    held = [known.term_id for known in record.terms]
+    if term not in (*held, *record.removed_terms):  # Typed by hand, an unknown id is a slip.
+        raise NotFound(f"{membership} has no term {term!r}; it has {', '.join(held) or 'none'}")
     _done(cli, cli.app.memberships.remove_term(tenant, membership, term, actor=actor()))
 
 
@@ -78,6 +92,8 @@ def renew(
 ) -> None:
     """Add a term after the last one, or from today after a lapse."""
     memberships = cli.app.memberships
+    if term in [known.term_id for known in memberships.get(tenant, membership).terms]:
+        output.remark(f"Term {term} is already there, so nothing is added.")
     _done(cli, memberships.renew(tenant, membership, term, period, rejoin=rejoin, actor=actor()))
 
 
@@ -89,7 +105,7 @@ def cancel(
     last_day: Annotated[str, typer.Option(metavar="DATE", help="The last day of rights, or now.")],
 ) -> None:
     """Cancel a membership."""
-    day = None if last_day.lower() == "now" else parse_date(last_day)
+    day = date_or("now", "--last-day", last_day)
     _done(cli, cli.app.memberships.cancel(tenant, membership, day, actor=actor()))
 
 
@@ -142,7 +158,7 @@ def show(cli: Session, tenant: Tenant, membership: Membership) -> None:
     record = cli.app.memberships.get(tenant, membership)
 
     def for_people() -> None:
-        print(_sentence(membership, record.standing))
+        _done(cli, record)
         print(output.cell({"member": record.member_id, "plan": record.plan}))
         output.print_records(record.terms, "term_id starts_on ends_on grace_days rejoin", "Terms")
         if record.freezes:
@@ -161,7 +177,7 @@ def standing(cli: Session, tenant: Tenant, membership: Membership, on: On = None
 
 @command(commands, "door", "memberships door gym-1 person-4")
 def door(cli: Session, tenant: Tenant, member: str, on: On = None) -> None:
-    """Check a person's rights over all that they hold. Exits 1 if they have none."""
+    """Check a person's rights over all that they hold. Exits 1 if they may not enter."""
     found = cli.app.memberships.member_standing(tenant, member, on)
     reasons = [_sentence(held.membership_id, held) for held in found.memberships]
     cli.say(found, "\n".join(["Admit." if found.entitled else "Refuse.", *reasons]))

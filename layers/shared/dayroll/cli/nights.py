@@ -29,9 +29,14 @@ def status(
         s for s in found if tenant or not (s.closed or (s.ok and s.tenant_id == SYSTEM_TENANT))
     ]
     trouble = [s for s in found if not s.ok]
+    retrying = [s for s in found if s.ok and any(run.error for run in s.requests)]
 
     def for_people() -> None:
-        shown = trouble + [s for s in found if s.ok] if len(found) <= _ROWS_SHOWN else trouble
+        shown = (
+            trouble + [s for s in found if s.ok]
+            if len(found) <= _ROWS_SHOWN
+            else trouble + retrying
+        )
         if shown:
             print_schedules(shown)
             print()

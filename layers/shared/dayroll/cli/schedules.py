@@ -46,6 +46,9 @@ def print_schedules(found: list[Health]) -> None:
     def row(s: Health) -> tuple[object, ...]:
         night = (s.nights[-1].business_date, s.nights[-1].state) if s.nights else (None, "not due")
         notes = ["closed" * s.closed, f"paused: {s.paused.reason}" if s.paused else "", s.error]
+        notes += [
+            f"{run.kind} of {run.business_date}: {run.error}" for run in s.requests if run.error
+        ]
         return (s.tenant_id, s.job, *night, s.next_run_at, "; ".join(filter(None, notes)))
 
     output.print_table(
@@ -176,7 +179,9 @@ def run(
     follow(cli, tenant, job, asked, wait)
 
 
-@command(commands, "rerun", "schedules rerun gym-1 visits 2027-01-03 --from-stage count --wait")
+@command(
+    commands, "rerun", "schedules rerun gym-1 visits 2027-01-03 --from-stage visits.count --wait"
+)
 def rerun(
     cli: Session,
     tenant: Tenant,

@@ -30,9 +30,7 @@ def sandbox(
     timezone: Annotated[str, typer.Option(help="For tenants whose rows name none.")] = "UTC",
     grace_days: Annotated[int, typer.Option(help="For the roster's workspaces.")] = 0,
     jobs: Annotated[Path | None, typer.Option(help="A Python file of your own jobs.")] = None,
-    port: _LOG_FORMAT = "%(asctime)s %(message)s"  # Failures, with their tracebacks.
-
-Port = 0,
+    port: Port = 0,
     env_file: Annotated[
         Path | None, typer.Option(help="Write the --env-vars file for `sam local invoke` here.")
     ] = None,
@@ -73,9 +71,7 @@ Port = 0,
 
 
 @command(commands, "console", "console --stack dayroll-prod")
-def console(cli: Session, port: _LOG_FORMAT = "%(asctime)s %(message)s"  # Failures, with their tracebacks.
-
-Port = 0) -> None:
+def console(cli: Session, port: Port = 0) -> None:
     """Serve the operators' page on loopback, with your own AWS credentials."""
     from dayroll.console.server import serve
 

@@ -56,6 +56,9 @@ def simulate(
     last = last or first + (_DEFAULT_NIGHTS - 1) * DAY
     down = [_dates(text) for text in outage or ()]
     plan = simulation.Plan(first, last, timezone, grace_days, down).checked()
+    for start, end in down:
+        if end < first or start > last:
+            output.remark(f"The outage from {start} is outside the simulated nights.")
     roster = read_roster(file, "default", options)
     with output.progress("Nights", len(plan.dates) * len(roster.tenants)) as advance:
         result = simulation.simulate(roster, plan, endpoint_url, advance)

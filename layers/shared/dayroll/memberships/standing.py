@@ -92,7 +92,9 @@ class Timeline:
             case Status.UPCOMING:
                 return f"no term has begun by {s.last}" if s.last else "no term gives any day"
             case Status.ACTIVE:
-                return f"covered through {s.covered_through or 'life'}"
+                if s.covered_through is None and s.last:
+                    return f"covered, and frozen from {s.last + DAY}"
+                return f"covered through {s.covered_through}" if s.last else "covered for life"
             case Status.FROZEN:
                 return f"frozen from {s.first} " + (f"through {s.last}" if s.last else "onwards")
             case Status.GRACE:

@@ -58,7 +58,7 @@ class Job:
         catch_up: Literal["each", "latest"] = "each",
     ) -> None:
         if not isinstance(at, time) or at.tzinfo:
-            raise InvalidInput("at must be a time with no zone: each workspace supplies its own")
+            raise InvalidInput("at must be a datetime.time with no zone; workspaces supply theirs")
         if days_behind not in range(MAX_DAYS_BEHIND + 1):
             raise InvalidInput(f"days_behind must be from 0 to {MAX_DAYS_BEHIND}")
         if catch_up not in list(CatchUp):

@@ -84,7 +84,9 @@ class Runner:
         run = None
         try:
             if job is None:
-                raise NotFound(f"the consumer has no job {lease.schedule.job!r}; deploy it")
+                raise NotFound(
+                    f"the consumer has no job {lease.schedule.job!r}; add it to its jobs"
+                )
             stages = self._remaining(job, lease.schedule)
             if not stages:
                 lease.advance(lambda s: machine.succeed(s, self._clock.now(), None))
