@@ -359,3 +359,17 @@ def test_a_stage_that_continues_for_ever_rings_the_overdue_alarm(p):
     p.script["extract"] = lambda run: run.continue_later(timedelta(hours=13))
     p.box.run_until(at("06-03", "08:00"))
     assert json.loads(p.box.metrics[-1])["DispatchLagSeconds"] == [2 * 3600]
+
+
+def test_a_request_whose_workers_all_die_is_given_up_and_leaves_no_batch_running(p):
+    def dies(run):
+        raise wire.Crash
+
+    p.script["extract"] = dies
+    p.schedules.run_now("gym", "orders")
+    for _ in range(5):
+        with pytest.raises(wire.Crash):
+            p.box.run_until(at("06-01", "18:00"))
+    p.box.run_until(at("06-01", "18:00"))
+    assert p.statuses("extract", "05-31") == ["abandoned"] * 4 + ["failed"]
+    assert ([run.status for run in p.occurrences()], p.health.paused) == (["failed"], None)

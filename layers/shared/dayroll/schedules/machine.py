@@ -66,6 +66,9 @@ def begin(s: Schedule, now: datetime, owner: str) -> Step:
     s = claim(release(s), now)
     if s.state is State.IDLE:
         return Step(s)
+    if s.occurrence.request and _is_exhausted(s.occurrence):
+        # Given up here and not as it fails, for a consumer can close the batch that it left.
+        return end(s, s.occurrence, OccurrenceStatus.FAILED, now)
     s, ended, _ = _supersede(s, now) if _is_outdated(s, now) else Step(s)
     run = s.occurrence
     run = replace(run, status=OccurrenceStatus.RUNNING, started_at=run.started_at or now)
@@ -100,12 +103,12 @@ def fail(
     """Count a failure. `status=FAILED` ends a requested run without retrying it."""
     run = s.occurrence
     run = replace(run, failures=run.failures + 1, error=error, open_batch=None)
-    exhausted = run.failures > len(RETRY_WAITS)
-    if run.kind is not Kind.SCHEDULED and (exhausted or status is OccurrenceStatus.FAILED):
-        return end(s, run, OccurrenceStatus.FAILED, now)
+    if status is OccurrenceStatus.FAILED:
+        return end(s, run, status, now)
+    exhausted = _is_exhausted(run)
     retry_at = None if exhausted else now + RETRY_WAITS[run.failures - 1]
     s = release(_with(s, replace(run, status=status, not_before=retry_at)))
-    pauses = exhausted and s.paused is None
+    pauses = exhausted and run.kind is Kind.SCHEDULED and s.paused is None
     if pauses:
         s = replace(s, paused=Pause(now, f"{run.failures} failures in a row", automatic=True))
     return Step(settle(s, now), pauses=pauses)
@@ -152,6 +155,10 @@ def _waiting(s: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
     # A run in mid-batch keeps its date to itself, or two would abandon each other's for ever.
     holders = {run.business_date: run for _, run in reversed(runs) if run.open_batch}
     return [(ready, run) for ready, run in runs if holders.get(run.business_date, run) is run]
+
+
+def _is_exhausted(run: Occurrence) -> bool:
+    return run.failures > len(RETRY_WAITS)
 
 
 def _is_outdated(s: Schedule, now: datetime) -> bool:
