@@ -46,9 +46,10 @@ class Dayroll:
         session: boto3.Session,
         clock: Clock | None = None,
         workers: int = WORKERS,
+        endpoint_url: str | None = None,
     ) -> None:
         self.clock, self.tally = clock or Clock(), Tally()
-        self.aws = Aws(stack, session, self.clock, workers)
+        self.aws = Aws(stack, session, self.clock, workers, endpoint_url)
         self._table = table = Table(self.aws)
         self.secrets = Secrets(self.aws)
         self.outbox = Outbox(table, self.tally)

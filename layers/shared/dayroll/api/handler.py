@@ -78,7 +78,7 @@ def _answer(app: Dayroll, event: dict[str, Any], context: LambdaContext) -> Repl
     body = _body(event)
 
     def resolve() -> Reply:
-        request = {"rawPath": path, "body": body or "null", "isBase64Encoded": False, "headers": {}}
+        request = {"rawPath": path, "body": body, "isBase64Encoded": False, "headers": {}}
         with _resolving:
             resolver.context.update(app=app, actor=caller.subject)
             response = resolver.resolve(event | request, context)
@@ -98,9 +98,7 @@ def _body(event: dict[str, Any]) -> str:
     if len(data) > MAX_BODY_BYTES:
         raise InvalidInput(f"the body is larger than {MAX_BODY_BYTES} bytes")
     try:
-        return (
-            msgspec.json.encode(msgspec.json.decode(data), order="sorted").decode() if data else ""
-        )
+        return msgspec.json.encode(msgspec.json.decode(data or b"null"), order="sorted").decode()
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"the body is not JSON: {error}") from None
 

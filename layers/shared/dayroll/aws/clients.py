@@ -71,9 +71,15 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 class Aws:
     def __init__(
-        self, stack: Stack, session: boto3.Session, clock: Clock, workers: int = WORKERS
+        self,
+        stack: Stack,
+        session: boto3.Session,
+        clock: Clock,
+        workers: int = WORKERS,
+        endpoint_url: str | None = None,
     ) -> None:
         self.stack, self.session, self.clock, self.workers = stack, session, clock, workers
+        self._endpoint_url = endpoint_url
         self._clients: dict[str, Any] = {}
         self._lock = threading.Lock()
 
@@ -82,7 +88,9 @@ class Aws:
         with self._lock:
             if service not in self._clients:
                 config = _CONFIG.merge(_IMPATIENT) if service in _SENDERS else _CONFIG
-                self._clients[service] = self.session.client(cast(Any, service), config=config)
+                self._clients[service] = self.session.client(
+                    cast(Any, service), config=config, endpoint_url=self._endpoint_url
+                )
                 if service == "dynamodb":
                     plain_json.install(self._clients[service])
             return self._clients[service]

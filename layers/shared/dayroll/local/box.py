@@ -172,9 +172,11 @@ def sandbox(
         url = held.enter_context(emulator(endpoint_url))
         held.enter_context(pointed_at(url))
         name = f"dayroll-{new_id()[:12]}"
-        harness = held.enter_context(closing(Aws(Stack(*[name] * 5), _session(), clock)))
+        harness = held.enter_context(
+            closing(Aws(Stack(*[name] * 5), _session(), clock, endpoint_url=url))
+        )
         stack, inbox = held.enter_context(provision(harness, name))
-        app = Dayroll(stack, _session(), clock, workers)
+        app = Dayroll(stack, _session(), clock, workers, url)
         held.callback(app.aws.close)
         box = Sandbox(app, list(jobs), url, inbox, harness)
         os.environ.update(box.variables)

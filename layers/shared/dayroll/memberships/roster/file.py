@@ -38,7 +38,6 @@ class Roster:
     tenants: dict[str, dict[str, Incoming]]
     timezones: dict[str, str]
     fields: frozenset[str]
-    rows: int
     skipped: int
 
 
@@ -82,7 +81,7 @@ def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None =
         raise BadFile(problems)
     if not rows:
         raise InvalidInput(f"{path} has a header but no rows")
-    return Roster(tenants, timezones, frozenset(places), len(rows), skipped)
+    return Roster(tenants, timezones, frozenset(places), skipped)
 
 
 def _require_dates(places: Mapping[str, int], options: FileOptions) -> None:

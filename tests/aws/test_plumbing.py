@@ -7,7 +7,9 @@ from dayroll import Unavailable
 from dayroll.aws import rows
 from dayroll.aws.rows import Key, Row
 from dayroll.aws.table import Table
+from dayroll.local import sandbox
 from tests.support import wire
+from tests.support.scenes import NOON
 
 
 def test_no_part_of_a_key_can_pass_for_two():
@@ -43,3 +45,9 @@ def test_large_items_are_spread_over_transactions_of_under_4_mb(on_ministack):
     app = on_ministack().app
     units = [[rows.put(Row("large", str(n), version="é" * 150_000))] for n in range(20)]
     assert Table(app.aws).commit_each(units) == [True] * 20
+
+
+def test_a_sandboxs_clients_stay_on_its_own_emulator(on_moto, ministack_url):
+    first = on_moto()
+    with sandbox(NOON, endpoint_url=ministack_url):
+        assert first.app.aws.secrets.meta.endpoint_url == first.endpoint_url
