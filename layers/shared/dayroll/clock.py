@@ -35,6 +35,13 @@ def check_range(first: date, last: date) -> None:
         raise InvalidInput(f"the range ends on {last}, before it starts on {first}")
 
 
+def open_range(first: date | None, last: date | None) -> tuple[date, date]:
+    """A checked range, in which an end that is not given is as far as dates go."""
+    dates = (FIRST_DATE if first is None else first, LAST_DATE if last is None else last)
+    check_range(*dates)
+    return dates
+
+
 @cache
 def _zone_names() -> dict[str, str]:
     return {name.lower(): name for name in files("tzdata").joinpath("zones").read_text().split()}

@@ -10,6 +10,7 @@ from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StrictBool, StrictInt
 
 from dayroll.aws.queries import MAX_PAGE
+from dayroll.schedules.service import PAUSE_REASON
 
 
 def _iso_date(value: object, alternative: str = "") -> object:
@@ -83,7 +84,7 @@ class SweepIn(Body):
 
 
 class PauseIn(Body):
-    reason: str = "paused by hand"
+    reason: str = PAUSE_REASON
 
 
 class DateIn(Body):

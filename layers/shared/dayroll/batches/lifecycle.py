@@ -24,7 +24,7 @@ from dayroll.batches.batch import (
     to_json,
 )
 from dayroll.batches.resolvers import StageUpstreamBatchResolver, require_same_day
-from dayroll.clock import check_range
+from dayroll.clock import check_range, open_range
 from dayroll.errors import Conflict, InvalidInput, NotFound
 from dayroll.ids import check_id, check_name, check_tenant, new_id
 from dayroll.outbox.entries import Entry, EventType, event
@@ -217,8 +217,8 @@ class IngestionBatchLifecycleService:
     def between(
         self,
         tenant_id: str,
-        first: date,
-        last: date,
+        first: date | None,
+        last: date | None,
         /,
         *,
         cursor: str | None = None,
@@ -226,7 +226,7 @@ class IngestionBatchLifecycleService:
         **where: Any,
     ) -> Page[Batch]:
         """Attempts of every stage in a range of dates, filtered as `history` is."""
-        check_range(first, last)
+        first, last = open_range(first, last)
         check_tenant(tenant_id)
         return self._store.between(tenant_id, first, last, where, cursor, check_limit(limit))
 

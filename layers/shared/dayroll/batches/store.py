@@ -173,7 +173,8 @@ class BatchStore:
 
     def history(self, key: StageKey, where: Mapping[str, Any]) -> list[Batch]:
         partition, prefix = stage_row("BATCH", key)
-        query = Query(partition, first=prefix, last=prefix + "$", where=_matching(where))
+        last = after_all(key.business_date, key.pipeline_stage)
+        query = Query(partition, first=prefix, last=last, where=_matching(where))
         return sorted(map(_batch, self._table.all(query)), key=lambda batch: batch.attempt)
 
     def between(

@@ -10,7 +10,6 @@ from dayroll.batches.batch import BatchStatus, StageStatus
 from dayroll.cli import output
 from dayroll.cli.arguments import Day, Limit, OptionalFirst, OptionalLast, Tenant, listed
 from dayroll.cli.session import Session, actor, command, group
-from dayroll.clock import FIRST_DATE, LAST_DATE
 from dayroll.errors import NotFound
 
 commands = group("Read the ledger, and roll a stage back.")
@@ -56,7 +55,7 @@ def list_(
     cli.app.workspaces.require(tenant)
     filters = {"pipeline_stage": stage, "status": status, "is_current": current}
     where: dict[str, Any] = {name: value for name, value in filters.items() if value}
-    which, read = (tenant, first or FIRST_DATE, last or LAST_DATE), cli.app.batches.between
+    which, read = (tenant, first, last), cli.app.batches.between
     found = listed(lambda cursor, n: read(*which, cursor=cursor, limit=n, **where), limit)
     found.sort(key=lambda batch: (batch.business_date, batch.pipeline_stage, batch.attempt))
     cli.table(

@@ -1,7 +1,6 @@
 from dayroll.cli import output
 from dayroll.cli.arguments import First, Last, Limit, OptionalFirst, OptionalLast, Tenant, listed
 from dayroll.cli.session import Session, command, group
-from dayroll.clock import FIRST_DATE, LAST_DATE
 
 commands = group("List events, and send them again.")
 
@@ -15,7 +14,7 @@ def list_(
     limit: Limit = 100,
 ) -> None:
     """List a workspace's events, newest first."""
-    which, read = (tenant, first or FIRST_DATE, last or LAST_DATE), cli.app.events.page
+    which, read = (tenant, first, last), cli.app.events.page
     events = listed(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit)
     rows = (
         (

@@ -57,7 +57,7 @@ def sweep(
 ) -> None:
     """Sweep a workspace now, for its current business date."""
     if not dry_run:
-        options = {"all": True} if everything else None
+        options = sweeps.run_options(everything)
         run = cli.app.schedules.run_now(tenant, sweeps.JOB, options=options, actor=actor())
         return follow(cli, tenant, sweeps.JOB, run, wait)
     preview = cli.app.forecasts.sweep_now(tenant, everything=everything)

@@ -23,11 +23,11 @@ from dayroll.cli.arguments import (
 )
 from dayroll.cli.main import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
-from dayroll.clock import FIRST_DATE, LAST_DATE
 from dayroll.errors import InvalidInput, Unavailable
 from dayroll.memberships import sweep
 from dayroll.schedules.overview import PATIENCE, Health
 from dayroll.schedules.schedule import Occurrence, OccurrenceStatus
+from dayroll.schedules.service import PAUSE_REASON
 
 commands = group("Add, pause, resume, rerun and backfill scheduled jobs.")
 
@@ -132,7 +132,7 @@ def history(
     limit: Limit = 30,
 ) -> None:
     """List occurrences: the unfinished, then the newest."""
-    which = (tenant, job, first or FIRST_DATE, last or LAST_DATE)
+    which = (tenant, job, first, last)
     read = cli.app.schedules.occurrences
     cli.table(listed(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit), _OCCURRENCE)
 
@@ -142,7 +142,7 @@ def pause(
     cli: Session,
     tenant: Tenant,
     job: JobName = sweep.JOB,
-    reason: Annotated[str, typer.Option(help="Shown by status.")] = "paused by hand",
+    reason: Annotated[str, typer.Option(help="Shown by status.")] = PAUSE_REASON,
 ) -> None:
     """Pause a schedule. A run that is under way finishes."""
     _show(cli, cli.app.schedules.pause(tenant, job, reason=reason, actor=actor()))

@@ -117,8 +117,9 @@ def _reopened(facts: Facts) -> Facts:
 
 def freeze(facts: Facts, new: Freeze) -> Facts:
     """A freeze is known by its first day, so one that starts on the same day is replaced."""
-    others = [old for old in facts.freezes if old.starts_on != new.checked().starts_on]
-    freezes = sorted([*others, new.checked()], key=lambda freeze: freeze.starts_on)
+    new.checked()
+    others = [old for old in facts.freezes if old.starts_on != new.starts_on]
+    freezes = sorted([*others, new], key=lambda freeze: freeze.starts_on)
     return replace(facts, freezes=tuple(freezes))
 
 

@@ -62,7 +62,7 @@ class MembershipReads:
         limit: int = 100,
     ) -> Page[views.Summary]:
         """The roster by id, or one cached status by end of coverage. `ending_by` implies active."""
-        self._store.read(tenant_id, [])
+        self._store.workspace(tenant_id)
         if status is None and ending_by is None:
             page = self._store.roster(tenant_id, cursor, check_limit(limit))
             return Page([views.summary(m) for m in store.living(page.items)], page.cursor)
@@ -76,7 +76,7 @@ class MembershipReads:
         return Page([views.summary(m) for m in still], page.cursor)
 
     def counts(self, tenant_id: str) -> dict[Status, int]:
-        self._store.read(tenant_id, [])
+        self._store.workspace(tenant_id)
         counted = self._aws.each(lambda status: self._store.count(tenant_id, status), Status)
         return dict(zip(Status, counted, strict=True))
 

@@ -95,6 +95,9 @@ class MembershipStore:
     def __init__(self, table: Table) -> None:
         self._table = table
 
+    def workspace(self, tenant_id: str) -> Workspace:
+        return workspace_store.read(self._table, tenant_id).value
+
     def read(self, tenant_id: str, ids: Iterable[str]) -> tuple[Workspace, list[Stored]]:
         """The workspace and some of its memberships, in one round trip for each hundred."""
         keys = [_key(tenant_id, membership_id) for membership_id in ids]

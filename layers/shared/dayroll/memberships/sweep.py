@@ -65,6 +65,11 @@ class HoldingFailed(Exception):
     pass
 
 
+def run_options(everything: bool) -> dict[str, bool]:
+    """What a manual sweep is asked with."""
+    return {"all": True} if everything else {}
+
+
 class Sweep:
     def __init__(self, table: Table, outbox: Outbox) -> None:
         self._table, self._aws, self._outbox = table, table.aws, outbox
@@ -73,7 +78,7 @@ class Sweep:
         self.job.stage(name=STAGE)(self._sweep)
 
     def _sweep(self, run: Run) -> Outcome:
-        workspace, day = self._store.read(run.tenant_id, [])[0], run.business_date
+        workspace, day = self._store.workspace(run.tenant_id), run.business_date
         if run.continued:
             saved = run.restore("progress")
             totals, cursor = msgspec.convert(saved["totals"], Totals), saved["cursor"]

@@ -65,7 +65,7 @@ class Outbox:
                 waited = now - datetime.fromisoformat(item["wake_at"]["S"])
                 self._tally.peak(Metric.OLDEST_UNPUBLISHED, waited.total_seconds())
                 try:
-                    entries.append(store.EntryRow.load(item).entry)
+                    entries.append(store.load(item))
                 except Exception:
                     log.exception("unreadable outbox row", extra={"key": Key.of(item)})
             self.publish(entries)

@@ -32,7 +32,7 @@ def _key(entry: Entry) -> Key:
     return Key(_journal(entry.tenant_id, entry.subject), f"{entry.position:010}")
 
 
-def _entry(item: Item) -> Entry:
+def load(item: Item) -> Entry:
     return EntryRow.load(item).entry
 
 
@@ -69,7 +69,7 @@ class EntryStore:
     ) -> Page[Entry]:
         partition = join("EVENTS", tenant_id)
         query = Query(partition, Index.LIST, stamp(since), stamp(before), descending=True)
-        return self._table.follow(query, cursor, limit).map(_entry)
+        return self._table.follow(query, cursor, limit).map(load)
 
     def delete(self, entries: Iterable[Entry]) -> None:
         if not all(self._table.commit_each([[rows.delete(_key(entry))] for entry in entries])):

@@ -10,7 +10,7 @@ from dayroll.aws.rows import Write
 from dayroll.aws.table import Table
 from dayroll.batches.batch import plain
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
-from dayroll.clock import FIRST_DATE, LAST_DATE, check_date, check_range
+from dayroll.clock import check_date, open_range
 from dayroll.errors import Conflict, InvalidInput, NotFound
 from dayroll.ids import SYSTEM_TENANT, check_id, new_id
 from dayroll.schedules import commands, machine, messages, store
@@ -26,6 +26,7 @@ Options = Mapping[str, Any] | None
 
 MAX_SCHEDULES = 50  # A workspace's change commits with all its schedules, in one transaction.
 MAX_OPTIONS_BYTES = 2048
+PAUSE_REASON = "paused by hand"
 
 
 class Schedules:
@@ -40,8 +41,7 @@ class Schedules:
         given = None if settings is None else plain("settings", settings, MAX_OPTIONS_BYTES)
         backoff = self._table.aws.backoff(f"scheduling {job.name}")
         while True:
-            found = self._table.get_many([workspace_store.key(tenant_id)])
-            workspace = workspace_store.require(tenant_id, found)
+            workspace = workspace_store.read(self._table, tenant_id)
             workspace.value.require_open()
             others = {stored.value.job: stored for stored in self._store.of_tenant(tenant_id)}
             now = self._clock.now()
@@ -99,14 +99,14 @@ class Schedules:
         self,
         tenant_id: str,
         job: str,
-        first: date = FIRST_DATE,
-        last: date = LAST_DATE,
+        first: date | None = None,
+        last: date | None = None,
         *,
         cursor: str | None = None,
         limit: int = 100,
     ) -> Page[Occurrence]:
         """Unfinished occurrences, then finished ones from the newest date back."""
-        check_range(first, last)
+        first, last = open_range(first, last)
         s = self._store.get(tenant_id, job).value
         ended = self._store.ended(s, first, last, cursor, check_limit(limit))
         seen = {(run.run_id, run.business_date) for run in ended.items}
@@ -118,7 +118,7 @@ class Schedules:
         return Page(unfinished + ended.items, ended.cursor)
 
     def pause(
-        self, tenant_id: str, job: str, *, reason: str = "paused by hand", actor: str | None = None
+        self, tenant_id: str, job: str, *, reason: str = PAUSE_REASON, actor: str | None = None
     ) -> Health:
         check_id("reason", reason, 256)
         return self._change(tenant_id, job, lambda s, now: commands.pause(s, now, reason, actor))

@@ -4,7 +4,7 @@ from datetime import date
 
 from dayroll.aws.clients import chunks
 from dayroll.aws.queries import MAX_PAGE, Page, every
-from dayroll.clock import DAY, FIRST_DATE, LAST_DATE, check_range, first_instant
+from dayroll.clock import DAY, first_instant, open_range
 from dayroll.outbox.entries import Event
 from dayroll.outbox.service import Outbox
 from dayroll.workspaces.service import Workspaces
@@ -17,14 +17,14 @@ class EventLog:
     def page(
         self,
         tenant_id: str,
-        first: date = FIRST_DATE,
-        last: date = LAST_DATE,
+        first: date | None = None,
+        last: date | None = None,
         *,
         cursor: str | None = None,
         limit: int = 100,
     ) -> Page[Event]:
         """Events recorded on these dates, newest first."""
-        check_range(first, last)
+        first, last = open_range(first, last)
         zone = self._workspaces.get(tenant_id).timezone
         since, before = first_instant(zone, first), first_instant(zone, last + DAY)
         return self._outbox.events(tenant_id, since, before, cursor, limit)

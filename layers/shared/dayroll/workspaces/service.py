@@ -28,7 +28,7 @@ class Workspaces:
         self._table, self._followers = table, followers
 
     def get(self, tenant_id: str) -> Workspace:
-        return store.require(tenant_id, self._table.get_many([store.key(tenant_id)])).value
+        return store.read(self._table, tenant_id).value
 
     def require(self, tenant_id: str) -> None:
         """Tell a mistyped tenant from one with nothing to show."""

@@ -5,6 +5,7 @@ from pynamodb.attributes import UnicodeAttribute
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Query
 from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, join
+from dayroll.aws.table import Table
 from dayroll.errors import NotFound
 from dayroll.ids import check_name
 from dayroll.workspaces.workspace import Workspace
@@ -32,6 +33,10 @@ def require(tenant_id: str, items: dict[Key, Item]) -> Versioned[Workspace]:
     if (item := items.get(key(tenant_id))) is None:
         raise NotFound(f"there is no workspace {tenant_id!r}")
     return load(item)
+
+
+def read(table: Table, tenant_id: str) -> Versioned[Workspace]:
+    return require(tenant_id, table.get_many([key(tenant_id)]))
 
 
 def swap(workspace: Workspace, expected: str | None) -> Write:

@@ -5,7 +5,6 @@ from dayroll.api.routing import WORKSPACE, actor, app, route
 from dayroll.api.schemas import Day, Id, Limit, RollbackIn
 from dayroll.aws.queries import Page
 from dayroll.batches.batch import Batch, BatchStatus, StageKey, StageStatus
-from dayroll.clock import FIRST_DATE, LAST_DATE
 
 DAY = f"{WORKSPACE}/days/<business_date>"
 
@@ -41,9 +40,8 @@ def list_batches(
         "upstream_batch_id": upstream_batch_id,
     }
     where: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
-    dates = (first or FIRST_DATE, last or LAST_DATE)
     app().workspaces.require(tenant_id)
-    return app().batches.between(tenant_id, *dates, cursor=cursor, limit=limit, **where)
+    return app().batches.between(tenant_id, first, last, cursor=cursor, limit=limit, **where)
 
 
 @route("POST", f"{DAY}/stages/<pipeline_stage>/rollback", Role.OPERATOR)

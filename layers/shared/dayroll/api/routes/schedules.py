@@ -12,7 +12,6 @@ from dayroll.api.schemas import (
     SweepIn,
 )
 from dayroll.aws.queries import Page
-from dayroll.clock import FIRST_DATE, LAST_DATE
 from dayroll.memberships import sweep
 from dayroll.schedules.overview import Health
 from dayroll.schedules.schedule import Occurrence
@@ -35,7 +34,7 @@ def resume_every_schedule() -> Counted:
 @route("POST", f"{WORKSPACE}/sweeps", Role.STAFF, status=202)
 def sweep_now(tenant_id: Id, body: SweepIn | None = None) -> Occurrence:
     """Sweep now"""
-    options = {"all": True} if body and body.all else None
+    options = sweep.run_options(everything=bool(body and body.all))
     return app().schedules.run_now(tenant_id, sweep.JOB, options=options, actor=actor())
 
 
@@ -61,8 +60,7 @@ def list_occurrences(
     limit: Limit = 100,
 ) -> Page[Occurrence]:
     """List unfinished occurrences, then finished ones from the newest date back"""
-    dates = (first or FIRST_DATE, last or LAST_DATE)
-    return app().schedules.occurrences(tenant_id, job, *dates, cursor=cursor, limit=limit)
+    return app().schedules.occurrences(tenant_id, job, first, last, cursor=cursor, limit=limit)
 
 
 @route("DELETE", f"{SCHEDULE}/occurrences/<run_id>", Role.OPERATOR)

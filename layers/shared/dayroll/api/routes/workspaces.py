@@ -4,7 +4,6 @@ from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, actor, app, route
 from dayroll.api.schemas import Counted, Day, Id, Limit, RangeIn, WorkspaceIn
 from dayroll.aws.queries import Page
-from dayroll.clock import FIRST_DATE, LAST_DATE
 from dayroll.workspaces.workspace import Settings, Workspace
 
 
@@ -36,8 +35,7 @@ def list_events(
     limit: Limit = 100,
 ) -> Page[dict[str, Any]]:
     """List events, newest first"""
-    dates = (first or FIRST_DATE, last or LAST_DATE)
-    return app().events.page(tenant_id, *dates, cursor=cursor, limit=limit)
+    return app().events.page(tenant_id, first, last, cursor=cursor, limit=limit)
 
 
 @route("POST", f"{WORKSPACE}/events/republish", Role.OPERATOR)

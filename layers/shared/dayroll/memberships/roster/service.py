@@ -135,7 +135,7 @@ class Rosters:
 
     def export(self, tenant_id: str, out: TextIO) -> None:
         """Write CSV, a term to a row, with today's standing. It imports again unchanged."""
-        workspace, _ = self._store.read(tenant_id, [])
+        workspace = self._store.workspace(tenant_id)
         today = workspace.today(self._aws.clock.now())
         items = every(lambda cursor: self._store.roster(tenant_id, cursor, _CHUNK))
         memberships = (m for item in items for m in store.living([item]))
