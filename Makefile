@@ -36,6 +36,7 @@ docs: $(UV) ## The files that are made from the code. Tests fail when they drift
 	$(SYNC)
 	$(BIN)/python -m dayroll.api.openapi > docs/openapi.json
 	$(BIN)/python -m tests.support.cli_reference > docs/cli.md
+	$(BIN)/python -m tests.support.python_reference > docs/python.md
 	$(UV) export --quiet --locked --no-emit-project --no-header --no-annotate \
 		--output-file layers/shared/requirements.txt
 

@@ -27,7 +27,7 @@ def seconds(work):
 
 
 def door():
-    with stack() as box, serve(box.app, "bench") as server:
+    with stack() as box, serve(box.backend, "bench") as server:
         for month in range(1, 13):
             enrol(box.app, "m", f"{month:02}-01", f"{month:02}-28")
         token = {"Authorization": f"Bearer {server.token}"}
@@ -59,13 +59,14 @@ def cold():
         "handler(json.load(open('events/{0}.json')), "
         "Context(aws_request_id='cold', get_remaining_time_in_millis=lambda: 55000))"
     )
-    ready = "from dayroll import Dayroll; Dayroll.from_env().aws.client('dynamodb')"
+    ready = "from dayroll.backend import Backend; Backend.from_env().aws.client('dynamodb')"
     cli = Path(sys.executable).with_name("dayroll")
     commands = {
         "nothing": ["-c", "pass"],
         "bare": ["-c", "import boto3; boto3.client('dynamodb')"],
         "Dispatcher's cold start, with one client": ["-c", load.format("dispatcher") + ready],
         "Dispatcher's cold start and first tick": ["-c", (load + invoke).format("dispatcher")],
+        "Consumer's cold start and first message": ["-c", (load + invoke).format("consumer")],
         "API's cold start and first request": ["-c", (load + invoke).format("api")],
         "dayroll --help": [cli, "--help"],
         "dayroll memberships standing": [cli, "memberships", "standing", "gym", "m"],
@@ -78,7 +79,9 @@ def cold():
         enrol(box.app, "m", "01-01", None)
         box.app.schedules.pause("gym", "sweep")
         times = {name: [] for name in commands}
-        with sandbox_note.advertised(sandbox_note.Running(box.endpoint_url, box.app.aws.stack)):
+        with sandbox_note.advertised(
+            sandbox_note.RunningSandbox(box.endpoint_url, box.backend.aws.stack)
+        ):
             for _ in range(15):
                 for name, words in commands.items():
                     run = partial(

@@ -11,6 +11,7 @@ from pathlib import Path
 import boto3
 
 from dayroll import Dayroll, brink
+from dayroll.backend import Backend
 from dayroll.handlers.consumer import Consumer
 from dayroll.local import sandbox
 from dayroll.local.invocation import Context, JumpingClock, queue_event
@@ -56,16 +57,16 @@ def measured(app):
 def stack(**how):
     """A sandbox with one workspace. Its bus has no subscriber to slow the emulator."""
     with sandbox(NOON, **how) as box:
-        bus = box.app.aws.stack.bus_name
-        box.app.aws.events.disable_rule(Name=bus, EventBusName=bus)
+        bus = box.backend.aws.stack.bus_name
+        box.backend.aws.events.disable_rule(Name=bus, EventBusName=bus)
         box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
         yield box
 
 
 def consume(app, message):
     with measured(app) as cost:
-        Consumer([brink.orders], app, emit=len)(
-            queue_event(message), Context("Consumer", app.clock)
+        Consumer([brink.orders], app._backend, emit=len)(
+            queue_event(message), Context("Consumer", app._backend.clock)
         )
     return cost
 
@@ -73,10 +74,10 @@ def consume(app, message):
 def in_a_new_process(box, work, *given):
     """`work(app, *given)` and the megabytes that its process peaked at."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_apart, box.app.aws.stack, box.now, work, given).result()
+        return pool.submit(_apart, box.backend.aws.stack, box.now, work, given).result()
 
 
 def _apart(names, now, work, given):
-    result = work(Dayroll(names, boto3.Session(), JumpingClock(now)), *given)
+    result = work(Dayroll(Backend(names, boto3.Session(), JumpingClock(now))), *given)
     (peak,) = [line for line in Path("/proc/self/status").read_text().splitlines() if "HWM" in line]
     return result, int(peak.split()[1]) // 1024

@@ -5,9 +5,11 @@ from datetime import timedelta
 
 from benchmarks.meter import measured, stack
 from dayroll import StageKey, every
-from dayroll.memberships import history, store
-from dayroll.memberships.refresh import refresh
-from dayroll.workspaces.workspace import Settings
+from dayroll.memberships import store
+from dayroll.memberships.history import Cause
+from dayroll.memberships.plan import Change, keep_facts
+from dayroll.memberships.writer import MembershipWriter
+from dayroll.workspaces.workspace import WorkspaceSettings
 from tests.support import wire
 from tests.support.scenes import at, day, load, many, swept
 
@@ -22,7 +24,7 @@ def due_tonight(box, holdings):
 
 def usual_design(box, holdings):
     """For each holding in turn: one read, one transaction, one publish."""
-    aws, workspace = box.app.aws, box.app.workspaces.get("gym")
+    aws, workspace = box.backend.aws, box.app.workspaces.get("gym")
     dynamodb, table = aws.client("dynamodb"), aws.stack.table_name
     with measured(box.app) as cost:
         for n in range(holdings):
@@ -30,11 +32,14 @@ def usual_design(box, holdings):
             old = store.load(
                 dynamodb.get_item(TableName=table, Key=key, ConsistentRead=True)["Item"]
             )
-            new = refresh(workspace, old.value, box.now.date())
-            writes, _ = history.record("gym", old, new, history.Cause("sweep"), box.now)
+            change = Change(key["sk"]["S"], keep_facts, Cause("sweep"))
+            *_, writes, journal_entry = MembershipWriter(box.backend).prepare(
+                workspace, old, change
+            )
             actions = [{write.action: {"TableName": table, **write.request}} for write in writes]
             dynamodb.transact_write_items(TransactItems=actions)
-            entry = {"Source": "usual", "DetailType": "ended", "Detail": json.dumps(new.events[0])}
+            detail = json.dumps(journal_entry.events[0])
+            entry = {"Source": "usual", "DetailType": "ended", "Detail": detail}
             aws.events.put_events(Entries=[entry | {"EventBusName": aws.stack.bus_name}])
     return cost
 
@@ -57,7 +62,9 @@ def sweep():
 
 
 def quiet_workspaces(box, count):
-    box.app.workspaces.apply([Settings(f"club-{n}", "UTC", 3, "acme") for n in range(count - 1)])
+    box.app.workspaces.apply(
+        [WorkspaceSettings(f"club-{n}", "UTC", 3, "acme") for n in range(count - 1)]
+    )
     box.run_until(at("06-02", "12:00"))
 
 
@@ -77,7 +84,9 @@ def quiet():
 def dispatch():
     for count in (1000, 10_000):
         with stack() as box:
-            box.app.workspaces.apply([Settings(f"club-{n}", "UTC", 3) for n in range(count - 1)])
+            box.app.workspaces.apply(
+                [WorkspaceSettings(f"club-{n}", "UTC", 3) for n in range(count - 1)]
+            )
             box.run_until(box.now)
             box.app.schedules.pause("_system", "purge")
             with measured(box.app) as cost:

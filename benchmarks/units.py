@@ -47,7 +47,7 @@ def write_units(old, new, transactional):
 @contextmanager
 def billed(app):
     """Counts write and read units, events, queue requests and bytes newly stored."""
-    units, table = Counter(), app.aws.stack.table_name
+    units, table = Counter(), app._backend.aws.stack.table_name
     peek = boto3.Session().client("dynamodb")
 
     def read(target):

@@ -1,5 +1,5 @@
 """The HTTP API."""
 
-from dayroll.api.handler import Api
+from dayroll import Api
 
 handler = Api()

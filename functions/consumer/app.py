@@ -1,6 +1,6 @@
 """Runs queued occurrences. The sweep and the purge are built in; list any other job here."""
 
+from dayroll import Consumer
 from dayroll.brink import orders
-from dayroll.handlers.consumer import Consumer
 
 handler = Consumer(jobs=[orders])

@@ -1,5 +1,5 @@
 """Each minute: queue what is due, and send the events that are still unpublished."""
 
-from dayroll.handlers.dispatcher import Dispatcher
+from dayroll import Dispatcher
 
 handler = Dispatcher()

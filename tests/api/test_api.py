@@ -111,7 +111,7 @@ def test_every_route_as_every_kind_of_caller(box, app, grants, may):
 )
 def test_grants_match_whole_names_and_fail_closed(box, claim, status):
     event = calls.event("GET", "/workspaces/gym", {"grants": claim}, None, b"")
-    assert box.api(event, Context("ApiFunction", box.app.clock))["statusCode"] == status
+    assert box.api(event, Context("ApiFunction", box.backend.clock))["statusCode"] == status
 
 
 def test_a_membership_from_enrolment_to_the_door(box, app):
@@ -137,7 +137,7 @@ def test_odd_ids_work_and_never_reach_another_record(box, app, decoded):
         part = name if decoded else quote(name, safe="")
         event = calls.event("PUT", "", calls.claims("s", STAFF), None, calls.body(TERM))
         event["rawPath"] = f"/workspaces/gym/memberships/{part}/terms/{part}"
-        assert box.api(event, Context("ApiFunction", app.clock))["statusCode"] == 200
+        assert box.api(event, Context("ApiFunction", app._backend.clock))["statusCode"] == 200
     for name in ids:
         assert [term.term_id for term in app.memberships.get("gym", name).terms] == [name]
 
@@ -229,3 +229,15 @@ def test_a_fault_is_a_503_that_reveals_nothing_and_is_counted(box, app):
 def test_a_mistyped_filter_is_refused_and_not_ignored(box):
     reply = box.request("GET", "/workspaces/gym/memberships?staus=grace", grants=STAFF)
     assert (reply.status_code, "'staus'" in reply.text) == (422, True)
+
+
+def test_a_wrong_method_is_a_405_and_an_unknown_path_a_404(box):
+    reply = box.request("POST", f"{M}/terms/t", grants=STAFF)
+    assert (reply.status_code, reply.headers["Allow"]) == (405, "PUT, DELETE")
+    reply = box.request("GET", "/workspaces/gym/nothing", grants=STAFF)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (404, "not_found")
+
+
+def test_grants_are_checked_before_the_request_is_validated(box):
+    bad = {"json": {"starts_on": "soon"}, "headers": {"Idempotency-Key": "k"}}
+    assert box.request("PUT", f"{M}/terms/t?x=1", grants=["reader:gym"], **bad).status_code == 403

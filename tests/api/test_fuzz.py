@@ -27,7 +27,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_its_schema(on_minis
     app.workspaces.add("gym", timezone="UTC", grace_days=0)
     enrol(app, "m", "05-01", "12-31")
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
-    with serve(app, "fuzz") as server:
+    with serve(app._backend, "fuzz") as server:
         result = subprocess.run(
             [
                 *(

@@ -45,7 +45,9 @@ def test_lifecycle_fields_persist(app):
 def test_first_class_attributes_are_attributes_of_the_item_and_diagnostics_are_not(app):
     succeed(app, TRANSFORM)
     app.batches.fail(start(app, TRANSFORM, upstream=succeed(app)), "broke", {"endpoint": "/x"})
-    items = app.aws.client("dynamodb").scan(TableName=app.aws.stack.table_name)["Items"]
+    items = app._backend.aws.client("dynamodb").scan(TableName=app._backend.aws.stack.table_name)[
+        "Items"
+    ]
     (item,) = [item for item in items if "error_details" in item]
     assert "endpoint" not in item
     assert item.keys() >= {

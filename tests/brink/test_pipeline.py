@@ -11,9 +11,10 @@ import pytest
 
 import dayroll
 from dayroll import InvalidInput, StageKey, brink, every
+from dayroll.aws.parallel import parallel_map
 from dayroll.brink import server
 from dayroll.brink.server import Server
-from dayroll.workspaces.workspace import Settings
+from dayroll.workspaces.workspace import WorkspaceSettings
 from tests.support.scenes import ROOT, at, day
 from tests.support.servers import source
 
@@ -152,7 +153,7 @@ def test_rerunning_extract_supersedes_only_extract_and_leaves_the_rest_stale(sto
 
 def test_only_raw_xml_expires_and_a_rerun_from_an_expired_extract_says_so(store):
     store.morning()
-    s3, bucket = store.app.aws.s3, store.app.aws.stack.bucket_name
+    s3, bucket = store.box.backend.aws.s3, store.box.backend.aws.stack.bucket_name
     keys = [found["Key"] for found in s3.list_objects_v2(Bucket=bucket)["Contents"]]
     expiring = [{"Key": "expires", "Value": "true"}]
     (raw,) = [
@@ -185,7 +186,11 @@ def test_tokens_and_card_fields_appear_in_no_log_batch_event_or_normalized_outpu
         store.reply = (200, {}, reply)
         store.app.schedules.cancel("diner", "brink", store.rerun().run_id)
     store.box.run_until(at("07-23", "06:05"))
-    seen.append(store.app.aws.client("dynamodb").scan(TableName=store.app.aws.stack.table_name))
+    seen.append(
+        store.box.backend.aws.client("dynamodb").scan(
+            TableName=store.box.backend.aws.stack.table_name
+        )
+    )
     assert caplog.text.count("stage failed") == 4
     assert "SECRET" not in f"{seen} {caplog.text} {store.box.events()} {store.box.metrics}"
 
@@ -196,13 +201,13 @@ def test_100_stores_due_together_keep_the_pace_and_all_finish(
 ):
     store = Store(on_ministack(at("07-23", "05:00"), jobs=[brink.orders]))
     store.reply, tenants = (200, {}, EMPTY), [f"s{n}" for n in range(30 if dedicated else 100)]
-    store.app.workspaces.apply([Settings(tenant, "UTC", 0) for tenant in tenants])
+    store.app.workspaces.apply([WorkspaceSettings(tenant, "UTC", 0) for tenant in tenants])
     with source(store.answer) as url:
         for tenant in tenants:
             store.bind(url, tenant, dedicated=dedicated)
         store.box.jump_to(at("07-23", "06:00"))
         store.box.tick()
-        store.app.aws.each(store.box.deliver, store.box.take_messages())
+        parallel_map(store.box.deliver, store.box.take_messages(), 16)
         store.box.run_until(at("07-23", "07:30"))
     times = [when for when, *_ in store.requests]
     assert len(times) == len(tenants)

@@ -35,9 +35,11 @@ def run(monkeypatch, capsysbinary, tmp_path):
 def box(on_moto, monkeypatch):
     box = on_moto(jobs=[visits, orders])
     box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
-    monkeypatch.setattr("dayroll.app.Clock", lambda: box.app.clock)
+    monkeypatch.setattr("dayroll.backend.Clock", lambda: box.backend.clock)
     monkeypatch.setattr("dayroll.cli.schedules.time.sleep", lambda seconds: box.drain())
-    with sandbox_note.advertised(sandbox_note.Running(box.endpoint_url, box.app.aws.stack)):
+    with sandbox_note.advertised(
+        sandbox_note.RunningSandbox(box.endpoint_url, box.backend.aws.stack)
+    ):
         yield box
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from dayroll import Job, StageKey
 from dayroll.console.server import serve
-from dayroll.workspaces.workspace import Settings
+from dayroll.workspaces.workspace import WorkspaceSettings
 from tests.support.scenes import at, day, enrol, someone_else
 
 HOSTILE = "<img src=x onerror=\"document.title='owned'\">"
@@ -41,7 +41,7 @@ def scene(on_ministack):
         box.app.workspaces.add(tenant, timezone="UTC", grace_days=1, company_id=HOSTILE)
         box.app.schedules.add(tenant, job)
     box.run_until(at("06-02", "12:00"))
-    with serve(someone_else(box, workers=8), "ops") as console:
+    with serve(someone_else(box, workers=8)._backend, "ops") as console:
         box.broken, box.console = broken, console
         yield box
 
@@ -59,7 +59,7 @@ def page(browser, scene):
 
 
 def test_the_server_needs_its_token_and_answers_only_its_own_page(box):
-    with serve(box.app, "ops") as console:
+    with serve(box.backend, "ops") as console:
 
         def status(**headers):
             sent = {"Authorization": f"Bearer {console.token}"} | headers
@@ -125,7 +125,7 @@ def test_a_stage_is_rerun_and_rolled_back_only_after_confirmation(page, scene):
 
 
 def test_1000_workspaces_are_searched_without_drawing_them_all(page, scene):
-    scene.app.workspaces.apply([Settings(f"club-{n}", "UTC", 0) for n in range(1000)])
+    scene.app.workspaces.apply([WorkspaceSettings(f"club-{n}", "UTC", 0) for n in range(1000)])
     page.reload()
     expect(page.locator("tbody tr")).to_have_count(100, timeout=15_000)
     page.get_by_role("searchbox").fill("club-999")

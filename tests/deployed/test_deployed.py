@@ -14,7 +14,7 @@ import boto3
 import pytest
 import urllib3
 
-from dayroll import Dayroll
+from dayroll.backend import Backend
 from dayroll.local import sandbox
 from dayroll.local.emulator import emulator, free_port, is_listening, pointed_at
 from tests.support.scenes import ROOT
@@ -128,7 +128,7 @@ def test_the_deployed_schedule_and_queue_sweep_a_member_out(sam, built, tmp_path
         assert [a["Name"] for a in boto3.Session().client("apigatewayv2").get_apis()["Items"]] == [
             "dayroll-prod"
         ]
-        received = subscribe(Dayroll.from_stack("dayroll-dev").aws.stack.bus_name)
+        received = subscribe(Backend.from_stack("dayroll-dev").aws.stack.bus_name)
 
         # The real clock cannot jump. Moving a workspace 26 hours east brings its next midnight.
         last_day = (datetime.now(UTC) - timedelta(hours=12)).date()

@@ -7,7 +7,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
-from dayroll.aws.clients import chunks
+from dayroll.aws.parallel import chunks
 from dayroll.local.emulator import emulator
 from tests.faults.history import play
 

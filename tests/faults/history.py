@@ -41,7 +41,7 @@ def play(seed, endpoint_url):
     """Raises AssertionError if anything is lost, doubled or stuck. Returns the faults injected."""
     with sandbox(NOON, [pipeline], endpoint_url, workers=1) as box:
         history = History(box, Random(seed))
-        with closing(history.staff.aws):
+        with closing(history.staff._backend.aws):
             history.storm()
             history.calm()
             audit(box, history.members, history.manual_sweeps)

@@ -11,7 +11,7 @@ from dayroll.memberships import store as membership_store
 from dayroll.outbox.service import Outbox
 from dayroll.schedules import machine
 from dayroll.schedules.lease import Lease
-from dayroll.schedules.schedule import State
+from dayroll.schedules.schedule import ScheduleState
 from tests.faults.history import play
 from tests.faults.weather import Weather
 from tests.support import wire
@@ -54,13 +54,13 @@ def test_a_seed_replays_the_same_history(ministack_url):
 
 
 def no_version_condition(patch):
-    swap = membership_store.swap
+    conditional = membership_store.put_if_version
 
     def unconditional(*given):
-        first, *rest = swap(*given)
+        first, *rest = conditional(*given)
         return [rows.Write("Put", {"Item": first.request["Item"]}), *rest]
 
-    patch.setattr(membership_store, "swap", unconditional)
+    patch.setattr(membership_store, "put_if_version", unconditional)
 
 
 def no_fence(patch):
@@ -68,12 +68,16 @@ def no_fence(patch):
 
 
 def no_resend(patch):
-    wake = machine.wake
+    wake = machine.on_wake
 
     def forget(s, now):
-        return machine.Step(replace(s, wake_at=None)) if s.state is State.QUEUED else wake(s, now)
+        return (
+            machine.Transition(replace(s, wake_at=None))
+            if s.state is ScheduleState.QUEUED
+            else wake(s, now)
+        )
 
-    patch.setattr(machine, "wake", forget)
+    patch.setattr(machine, "on_wake", forget)
 
 
 def no_outbox_resend(patch):

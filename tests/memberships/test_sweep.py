@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from dayroll import StageKey
-from dayroll.memberships import sweep
+from dayroll.memberships.sweep import select
+from dayroll.memberships.sweep.job import sweep_job
 from tests.support import wire
 from tests.support.scenes import (
     SWEEP,
@@ -178,7 +179,7 @@ def test_an_error_mid_sweep_rolls_back_that_holding_keeps_those_done_and_stops_f
 def test_three_sweeps_at_once_give_one_detection_and_one_event(large):
     load(large.app, *many(1))
     large.jump_to(at("06-02"))
-    stage, together = large.app.schedules._always.stages[SWEEP], Barrier(3)
+    stage, together = sweep_job(large.backend).stages[SWEEP], Barrier(3)
     run = {"tenant_id": "gym", "business_date": day("06-02"), "continued": False, "options": {}}
 
     def all_have_read(call):
@@ -304,7 +305,7 @@ def test_when_time_runs_out_at_2000_of_5000_the_continuation_does_the_rest(large
 
 
 def test_a_sweep_that_needs_40_continuations_finishes_and_keeps_its_date(large, monkeypatch):
-    monkeypatch.setattr(sweep, "PAGE", 1)
+    monkeypatch.setattr(select, "PAGE_SIZE", 1)
     load(large.app, *many(41))
     large.jump_to(at("06-02", "23:00"))
     with running_out_of_time(large):
@@ -331,7 +332,7 @@ def test_a_night_with_50_due_costs_the_same_with_1000_members_or_10000(on_minist
 def test_an_error_on_a_later_page_of_due_holdings_also_aborts_before_any_refresh(
     box, app, monkeypatch
 ):
-    monkeypatch.setattr(sweep, "PAGE", 1)
+    monkeypatch.setattr(select, "PAGE_SIZE", 1)
     load(app, *many(3, "2026-06-02"))
     box.run_until(at("06-02", "12:00"))
 

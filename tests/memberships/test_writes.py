@@ -89,7 +89,11 @@ def test_erasing_terminates_and_keeps_only_a_tombstone_with_its_sequence(box, ap
     enrol(app, "m", "05-01", "12-31", member_id="person-77", plan="Platinum")
     app.memberships.erase("gym", "m")
     app.memberships.erase("gym", "m")
-    stored = str(app.aws.client("dynamodb").scan(TableName=app.aws.stack.table_name)["Items"])
+    stored = str(
+        app._backend.aws.client("dynamodb").scan(TableName=app._backend.aws.stack.table_name)[
+            "Items"
+        ]
+    )
     assert not any(trace in stored for trace in ("person-77", "Platinum", "2026-12-31"))
     with pytest.raises(NotFound):
         app.memberships.get("gym", "m")
@@ -107,7 +111,7 @@ def test_lists_by_status_read_what_they_return(on_ministack):
         in_grace = list(
             every(lambda cursor: app.memberships.page("gym", status="grace", cursor=cursor))
         )
-    table = app.aws.stack.table_name
+    table = app._backend.aws.stack.table_name
     read = [
         len(c.body["RequestItems"][table]["Keys"]) for c in calls if c.operation == "BatchGetItem"
     ]
@@ -183,5 +187,5 @@ def test_a_publisher_that_races_an_erasure_writes_nothing_back(box, app):
     with wire.intercepted(app, wire.once(lambda call: call.service == "events", erase)):
         enrol(app, "m", "05-01", "12-31", member_id="person-77")
     assert "person-77" not in str(
-        app.aws.client("dynamodb").scan(TableName=app.aws.stack.table_name)
+        app._backend.aws.client("dynamodb").scan(TableName=app._backend.aws.stack.table_name)
     )

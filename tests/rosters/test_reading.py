@@ -10,7 +10,7 @@ import pytest
 from dayroll import InvalidInput, sheets
 from dayroll.memberships.roster.dates import DateOrder
 from dayroll.workspaces.file import read_workspaces
-from dayroll.workspaces.workspace import Settings
+from dayroll.workspaces.workspace import WorkspaceSettings
 from tests.support.scenes import ROOT, day, roster
 
 HEADER = "membership_id,starts_on,ends_on\n"
@@ -108,7 +108,7 @@ def test_a_blank_end_needs_to_be_told_what_it_means(end):
     assert "m" not in spans(text, blank_end="skip")
 
 
-def test_the_order_of_day_and_month_is_settled_for_the_whole_file_or_asked_for():
+def test_the_order_of_day_and_month_is_settled_for_the_atomic_write_or_asked_for():
     may = f"{HEADER}a,04/05/2021,lifetime\n"
     assert spans(may + "b,23/03/2021,lifetime")["a"][0][0] == day("2021-05-04")
     assert spans(may, date_order=DateOrder.MONTH_FIRST)["a"][0][0] == day("2021-04-05")
@@ -180,7 +180,10 @@ def test_a_file_of_workspaces(tmp_path):
     path.write_text(
         "Our clubs\n\nTenant ID;Time zone;Grace days;Reminder days\na;UTC;3;30, 7\nb;;0;"
     )
-    assert read_workspaces(path) == [Settings("a", "UTC", 3, None, (30, 7)), Settings("b", None, 0)]
+    assert read_workspaces(path) == [
+        WorkspaceSettings("a", "UTC", 3, None, (30, 7)),
+        WorkspaceSettings("b", None, 0),
+    ]
     path.write_text("tenant_id,timezone,grace_days\na,Mars/Base,3\nb,UTC,-1")
     with pytest.raises(sheets.BadFile, match=r"line 2: unknown time zone.*\nline 3: grace_days"):
         read_workspaces(path)

@@ -288,7 +288,7 @@ def test_a_rerun_that_a_rollback_stops_is_not_retried_over_it(p):
 
 
 def test_a_job_that_is_scheduled_but_not_deployed_says_so(p):
-    p.box.consumer = Consumer([], p.app, p.box.metrics.append)
+    p.box.consumer = Consumer([], p.box.backend, p.box.metrics.append)
     p.box.run_until(at("06-02", "06:00"))
     assert "has no job 'orders'" in p.health.error
 
@@ -313,7 +313,7 @@ def test_a_stage_name_that_another_job_has_is_refused_at_registration(p, name):
     twin = Job("twin")
     twin.stage(name=name)(print)
     with pytest.raises(InvalidInput, match="both have a stage"):
-        p.app.runner([p.job, twin])
+        Consumer([p.job, twin], p.box.backend)
     with pytest.raises(Conflict, match="already has a stage"):
         p.schedules.add("gym", twin)
 
@@ -373,3 +373,15 @@ def test_a_request_whose_workers_all_die_is_given_up_and_leaves_no_batch_running
     p.box.run_until(at("06-01", "18:00"))
     assert p.statuses("extract", "05-31") == ["abandoned"] * 4 + ["failed"]
     assert ([run.status for run in p.occurrences()], p.health.paused) == (["failed"], None)
+
+
+def test_a_stage_that_declares_itself_irreversible_refuses_rollback(on_moto):
+    p = Pipeline(on_moto, irreversible=True)
+    for _ in range(2):
+        p.schedules.run_now("gym", "orders")
+        p.box.drain()
+    old, new = p.history("load", "05-31")
+    how = {"expected_current": new.batch_id, "actor": "ops", "reason": "bad"}
+    with pytest.raises(Conflict, match="load cannot be rolled back"):
+        someone_else(p.box).batches.rollback(old.key, old.batch_id, **how)
+    assert p.app.current.get(old.key) == new

@@ -10,8 +10,8 @@ import pytest
 
 from dayroll import Conflict, StageKey
 from dayroll.clock import first_instant
-from dayroll.idempotency.records import Reply
-from dayroll.workspaces.workspace import Settings
+from dayroll.idempotency.records import StoredReply, reply_once
+from dayroll.workspaces.workspace import WorkspaceSettings
 from tests.support import wire
 from tests.support.scenes import (
     ROOT,
@@ -199,7 +199,9 @@ def test_one_bad_schedule_row_never_stops_a_pass_and_rings_the_lag_alarm(box, ap
     for shard in range(4):
         item |= {"wake_pk": f"SCHEDULES#{shard}", "sk": f"job{shard}"}
         raw = {name: {"S": value} for name, value in item.items()} | {"format": {"N": "1"}}
-        app.aws.client("dynamodb").put_item(TableName=app.aws.stack.table_name, Item=raw)
+        app._backend.aws.client("dynamodb").put_item(
+            TableName=app._backend.aws.stack.table_name, Item=raw
+        )
     box.jump_to(at("06-02"))
     box.tick()
     assert json.loads(box.metrics[-1])["DispatchLagSeconds"] == [86400]
@@ -236,9 +238,9 @@ def test_closing_a_workspace_stops_its_nights_and_writes_until_it_reopens(box, a
 
 def test_the_purge_removes_expired_idempotency_records_even_if_0300_was_missed(box, app):
     box.tick()
-    app.idempotency.once("gym", "old", "f", lambda: Reply(200, "old"))
+    reply_once(app._backend, "gym", "old", "f", lambda: StoredReply(200, "old"))
     box.jump_to(at("06-02", "13:00"))
-    app.idempotency.once("gym", "new", "f", lambda: Reply(200, "new"))
+    reply_once(app._backend, "gym", "new", "f", lambda: StoredReply(200, "new"))
     box.jump_to(at("06-03", "03:20"))
     box.run_until(at("06-04", "03:00"))
     found = app.batches.between("_system", day("06-01"), day("06-30")).items
@@ -266,7 +268,7 @@ def test_an_idle_tick_costs_the_same_for_one_workspace_or_many(on_ministack):
     box, counts = on_ministack(), []
     box.tick()
     for number in (1, 300):
-        box.app.workspaces.apply([Settings(f"t{n}", "UTC", 0) for n in range(number)])
+        box.app.workspaces.apply([WorkspaceSettings(f"t{n}", "UTC", 0) for n in range(number)])
         with wire.recorded(box.app) as calls:
             box.tick()
         counts.append(len(calls))
@@ -275,7 +277,7 @@ def test_an_idle_tick_costs_the_same_for_one_workspace_or_many(on_ministack):
 
 def test_a_lost_race_in_a_group_of_claims_costs_only_the_loser(on_ministack):
     box, paused = on_ministack(workers=1), []
-    box.app.workspaces.apply([Settings(f"t{n}", "UTC", 0) for n in range(40)])
+    box.app.workspaces.apply([WorkspaceSettings(f"t{n}", "UTC", 0) for n in range(40)])
 
     def pause_one(call):
         paused.append(call.body["TransactItems"][1]["Put"]["Item"]["pk"]["S"].partition("#")[2])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dayroll import StageKey
-from dayroll.idempotency.records import Reply
+from dayroll.idempotency.records import StoredReply, reply_once
 from tests.support.scenes import ROOT, at, day, detections, kinds, swept
 
 
@@ -13,7 +13,9 @@ from tests.support.scenes import ROOT, at, day, detections, kinds, swept
 def stored(on_moto):
     box = on_moto(at("06-03", "00:00"))
     for item in json.loads((ROOT / "tests/data/format-1.json").read_text()):
-        box.app.aws.client("dynamodb").put_item(TableName=box.app.aws.stack.table_name, Item=item)
+        box.backend.aws.client("dynamodb").put_item(
+            TableName=box.backend.aws.stack.table_name, Item=item
+        )
     return box
 
 
@@ -27,7 +29,7 @@ def test_format_1_reads_whole_and_its_unfinished_night_finishes(stored):
     key = StageKey("gym", day("06-01"), "extract")
     assert [batch.status for batch in app.batches.history(key)] == ["succeeded", "failed"]
     assert app.checkpoints.get(key, "cursor").value == {"page": 3}
-    assert app.idempotency.once("gym", "key", "print", None) == Reply(200, "first")
+    assert reply_once(app._backend, "gym", "key", "print", None) == StoredReply(200, "first")
 
     stored.run_until(at("06-03", "00:10"))
     assert swept(app, "06-03") == {
@@ -42,10 +44,10 @@ def test_format_1_reads_whole_and_its_unfinished_night_finishes(stored):
 
 
 def test_an_item_of_a_later_format_is_refused(stored):
-    stored.app.aws.client("dynamodb").update_item(
-        TableName=stored.app.aws.stack.table_name,
+    stored.backend.aws.client("dynamodb").update_item(
+        TableName=stored.backend.aws.stack.table_name,
         Key={"pk": {"S": "MEMBERSHIP#gym"}, "sk": {"S": "full"}},
-        AttributeUpdates={"format": {"Value": {"N": "2"}}},
+        AttributeUpdates={"format": {"Value": {"N": "3"}}},
     )
     with pytest.raises(ValueError, match="upgrade Dayroll"):
         stored.app.memberships.get("gym", "full")

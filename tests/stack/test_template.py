@@ -17,9 +17,9 @@ from dayroll.aws.stack import Stack
 from dayroll.handlers.base import NAMESPACE
 from dayroll.local.invocation import Context
 from dayroll.local.template import properties, template
+from dayroll.metrics import Metric
 from dayroll.outbox.entries import EventType
-from dayroll.schedules import machine, run, runner
-from dayroll.tally import Metric
+from dayroll.schedules import invoke, machine, run
 from tests.support import policies, wire
 from tests.support.scenes import ROOT, at, enrol
 
@@ -33,13 +33,13 @@ def of_type(kind):
 def test_timeouts_lease_and_visibility_agree():
     timeout = timedelta(seconds=properties("Consumer")["Timeout"])
     queue, dead = properties("Queue"), properties("DeadLetters")
-    assert run.RESERVE < runner.STAGE_TIME < timeout < machine.LEASE
+    assert run.RESERVE < invoke.MIN_STAGE_TIME < timeout < machine.LEASE
     assert queue["VisibilityTimeout"] >= 6 * timeout.total_seconds()
     assert dead["MessageRetentionPeriod"] > queue["MessageRetentionPeriod"]
     assert properties("Dispatcher")["Timeout"] < 60
     assert properties("ApiFunction")["Timeout"] < 30
     # A message that no one takes reports its age only when it is sent again.
-    assert properties("WorkOverdue")["Period"] > machine.RESEND.total_seconds()
+    assert properties("WorkOverdue")["Period"] > machine.RESEND_AFTER.total_seconds()
 
 
 def test_no_policy_grants_everything():
@@ -108,7 +108,7 @@ def test_alarms_and_the_dashboard_watch_only_metrics_that_are_emitted(eventful):
         for metric in group["Metrics"]
     }
     assert emitted == {(NAMESPACE, metric, "service") for metric in Metric}
-    assert json.loads(eventful.metrics[-1])["service"] == eventful.app.aws.stack.stack_name
+    assert json.loads(eventful.metrics[-1])["service"] == eventful.app._backend.aws.stack.stack_name
     alarms = [properties(name) for name in of_type("AWS::CloudWatch::Alarm")]
     watched = {(a["Namespace"], a["MetricName"], a["Dimensions"][0]["Name"]) for a in alarms}
     widgets = json.loads(properties("Dashboard")["DashboardBody"]["Fn::Sub"])["widgets"]
@@ -169,8 +169,8 @@ def test_a_function_imports_only_what_it_needs(function):
 )
 def test_each_function_answers_its_sample_event(box, function, expected, monkeypatch):
     monkeypatch.setattr("dayroll.handlers.base.Logger", lambda service: None)
-    monkeypatch.setattr("dayroll.app.Clock", lambda: box.app.clock)
+    monkeypatch.setattr("dayroll.backend.Clock", lambda: box.backend.clock)
     handler = runpy.run_path(str(ROOT / f"functions/{function}/app.py"))["handler"]
     event = json.loads((ROOT / f"events/{function}.json").read_text())
-    assert handler(event, Context("Consumer", box.app.clock)).items() >= expected.items()
-    handler._app.aws.close()
+    assert handler(event, Context("Consumer", box.backend.clock)).items() >= expected.items()
+    handler._backend.aws.close()

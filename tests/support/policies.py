@@ -60,7 +60,7 @@ def watch(monkeypatch):
 
     def watched_call(client, operation, params):
         for handler in running[::-1]:
-            if handler._app and client in handler._app.aws._clients.values():
+            if handler._backend and client in handler._backend.aws._clients.values():
                 role = ROLES[type(handler).__name__]
                 wanted = needed(client.meta.service_model.service_name, operation, params)
                 denied.update((role, *pair) for pair in wanted - granted(role))

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import boto3
 
-from dayroll import Dayroll, StageKey, every
-from dayroll.memberships.roster.file import read_roster
-from dayroll.memberships.roster.lines import FileOptions
+from dayroll import Dayroll, FileOptions, StageKey, every, read_roster
+from dayroll.backend import Backend
 
 ROOT = Path(__file__).parents[2]
 SWEEP = "memberships.sweep"
@@ -84,4 +83,4 @@ def sweeps(app, tenant="gym"):
 
 def someone_else(box, workers=1):
     """The same stack and clock through other clients, as another process would have them."""
-    return Dayroll(box.app.aws.stack, boto3.Session(), box.app.clock, workers)
+    return Dayroll(Backend(box.backend.aws.stack, boto3.Session(), box.backend.clock, workers))

@@ -52,7 +52,7 @@ def intercepted(app, answer, services=SERVICES):
     """`answer(call)` returns a reply, raises, or returns None to let the call through."""
     hooks = []
     for service in services:
-        client = app.aws.client(service)
+        client = app._backend.aws.client(service)
 
         def hook(request, event_name, service=service, client=client, **_):
             operation = event_name.rpartition(".")[2]

@@ -1,39 +1,13 @@
-"""Runs each tenant's daily work at its own midnight, and keeps a ledger of which run is current."""
+"""Runs each tenant's daily work at its own midnight, and keeps a ledger of which run is current.
+
+`__init__.pyi` lists the public names. Each is imported when it is first used, so that a function's
+cold start loads only the features that it needs.
+"""
 
 import logging
 
-from dayroll.app import Dayroll
-from dayroll.aws.queries import Page, every
-from dayroll.batches.batch import Batch, BatchStatus, StageKey, StageStatus
-from dayroll.batches.checkpoints import IngestionCheckpointService
-from dayroll.batches.lifecycle import IngestionBatchLifecycleService
-from dayroll.batches.resolvers import CurrentIngestionBatchResolver, StageUpstreamBatchResolver
-from dayroll.errors import Conflict, DayrollError, InvalidInput, NotFound, Unavailable
-from dayroll.memberships.edits import TermRemoved
-from dayroll.schedules.job import Job, Outcome
-from dayroll.schedules.run import Run
+import lazy_loader
 
-__all__ = [
-    "Batch",
-    "BatchStatus",
-    "Conflict",
-    "CurrentIngestionBatchResolver",
-    "Dayroll",
-    "DayrollError",
-    "IngestionBatchLifecycleService",
-    "IngestionCheckpointService",
-    "InvalidInput",
-    "Job",
-    "NotFound",
-    "Outcome",
-    "Page",
-    "Run",
-    "StageKey",
-    "StageStatus",
-    "StageUpstreamBatchResolver",
-    "TermRemoved",
-    "Unavailable",
-    "every",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 logging.getLogger("dayroll").addHandler(logging.NullHandler())

@@ -36,7 +36,7 @@ def check_range(first: date, last: date) -> None:
 
 
 def open_range(first: date | None, last: date | None) -> tuple[date, date]:
-    """A checked range, in which an end that is not given is as far as dates go."""
+    """Check a range of dates, filling a missing end with FIRST_DATE or LAST_DATE."""
     dates = (FIRST_DATE if first is None else first, LAST_DATE if last is None else last)
     check_range(*dates)
     return dates
@@ -48,7 +48,7 @@ def _zone_names() -> dict[str, str]:
 
 
 def check_zone(name: str) -> str:
-    """The IANA name as IANA spells it."""
+    """Accept an IANA zone name in any case, and return it as IANA spells it."""
     try:
         return _zone_names()[str(name).lower()]
     except KeyError:
@@ -66,7 +66,7 @@ def zone(name: str) -> ZoneInfo:
 
 @lru_cache(maxsize=4096)
 def first_instant(zone_name: str, day: date, at: time = time.min) -> datetime:
-    """When the zone's clocks first show this date and time, or jump over it."""
+    """Return when the zone's clocks first show this date and time, or jump over it."""
     tz, wall = zone(zone_name), datetime.combine(day, at)
     before_shift, after_shift = (wall.replace(tzinfo=tz, fold=f).astimezone(UTC) for f in (0, 1))
     if before_shift <= after_shift:
@@ -85,6 +85,6 @@ def is_skipped(zone_name: str, day: date) -> bool:
 
 
 def date_at(zone_name: str, instant: datetime) -> date:
-    """The business date. Once begun it stays, even where clocks go back across midnight."""
+    """Return the business date. It never goes back, even where clocks go back across midnight."""
     day = instant.astimezone(zone(zone_name)).date()
     return day + DAY if first_instant(zone_name, day + DAY) <= instant else day

@@ -1,21 +1,35 @@
-"""What can go wrong, by whose fault it is."""
+"""The errors that every feature shares."""
 
 
 class DayrollError(Exception):
-    """Something that the caller can put right."""
+    """Something that the caller can put right. The HTTP API reports it under its `code`."""
+
+    code = "dayroll_error"
 
 
 class InvalidInput(DayrollError, ValueError):
     """A value is malformed or past a limit."""
 
+    code = "invalid_input"
+
 
 class NotFound(DayrollError):
     """The named thing does not exist."""
+
+    code = "not_found"
 
 
 class Conflict(DayrollError):
     """The request is well formed, but the stored state forbids it."""
 
+    code = "conflict"
+
 
 class Unavailable(Exception):
     """AWS kept refusing, or other writers kept winning. The same call may be repeated."""
+
+
+def error_text(error: BaseException | str, max_bytes: int = 4096) -> str:
+    """Turn any error into valid text of bounded size, so that recording a failure cannot fail."""
+    text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+    return text.encode(errors="replace")[:max_bytes].decode(errors="ignore")

@@ -61,5 +61,5 @@ def new_id() -> str:
 
 
 def stable_id(*parts: object) -> str:
-    """The same id for the same parts, in any process."""
+    """Return the same id for the same parts, in any process."""
     return str(uuid.uuid5(_EVENT_IDS, "\n".join(map(str, parts))))

@@ -18,8 +18,8 @@ MAX_ROWS = 1_000_000
 _TITLE_ROWS = 50
 _SURELY_A_HEADER = 3
 
-Line = tuple[int, list[str]]
-Record = tuple[int, dict[str, str]]
+NumberedCells = tuple[int, list[str]]
+NumberedFields = tuple[int, dict[str, str]]
 Problems = list[tuple[int, str]]
 Score = Callable[[list[str]], int]
 
@@ -29,7 +29,9 @@ _INVISIBLE = " \t\r\n\xa0\u200b\u200e\u200f\u202f\u3000\ufeff\x1a"
 
 
 class BadFile(InvalidInput):
-    """Everything that is wrong with a file, a line of text each."""
+    """A file was refused. `problems` has one line of text for each bad row."""
+
+    code = "bad_file"
 
     def __init__(self, problems: Problems) -> None:
         self.problems = [f"line {line}: {problem}" for line, problem in sorted(problems)]
@@ -38,10 +40,10 @@ class BadFile(InvalidInput):
 
 class Sheet(NamedTuple):
     header: list[str]
-    lines: Iterator[Line]  # Numbered as an editor shows them; none is empty.
+    lines: Iterator[NumberedCells]  # The rows below the header that are not empty.
 
-    def records(self, places: Mapping[str, int], problems: Problems) -> Iterator[Record]:
-        """Each row's cells by field. One with too many cells is a problem instead."""
+    def records(self, places: Mapping[str, int], problems: Problems) -> Iterator[NumberedFields]:
+        """Yield each row's cells by field. A row with too many cells goes to `problems`."""
         width = len(self.header)
         for line, cells in self.lines:
             if any(cells[width:]):
@@ -82,21 +84,16 @@ def read(path: Path, score: Score, sheet: str | None = None, encoding: str | Non
     return Sheet(header[1], _body(readings[names[0]](), header))
 
 
-def fold(header: str) -> str:
-    """A header without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", header.casefold())
-
-
 def whole_number(what: str, text: str) -> int:
-    """As a spreadsheet may have formatted it: 7, 7.0, 7,00, 7E+00 or 7 days."""
+    """Parse a number as a spreadsheet may have formatted it: 7, 7.0, 7,00, 7E+00 or 7 days."""
     match = _NUMBER.fullmatch(text)
     if not match or not (value := float(match[1].replace(",", "."))).is_integer():
         raise InvalidInput(f"{what} {text!r:.40} is not a whole number")
     return int(value)
 
 
-def _header(lines: Iterator[Line], score: Score) -> tuple[int, Line]:
-    best: tuple[int, Line] = (0, (0, []))
+def _header(lines: Iterator[NumberedCells], score: Score) -> tuple[int, NumberedCells]:
+    best: tuple[int, NumberedCells] = (0, (0, []))
     try:
         for line in islice(lines, _TITLE_ROWS):
             if (points := score(line[1])) > best[0]:
@@ -104,11 +101,11 @@ def _header(lines: Iterator[Line], score: Score) -> tuple[int, Line]:
             if points >= _SURELY_A_HEADER:  # What follows is data, even a fuller header.
                 break
     except BadFile:
-        pass  # The wrong separator, or else a fault that reading the body will report.
+        pass  # The separator is wrong, or the file has a fault that reading the body will report.
     return best
 
 
-def _body(lines: Iterator[Line], header: Line) -> Iterator[Line]:
+def _body(lines: Iterator[NumberedCells], header: NumberedCells) -> Iterator[NumberedCells]:
     for count, (number, cells) in enumerate(lines):
         if count > MAX_ROWS:
             raise InvalidInput(f"the file has more than {MAX_ROWS:,} rows; split it")
@@ -127,9 +124,9 @@ def _decode(raw: bytes, encoding: str | None) -> str:
         raise InvalidInput(f"the file cannot be read as {encoding}: {error}") from None
 
 
-def _separations(text: str) -> dict[str, Callable[[], Iterator[Line]]]:
-    def split_on(separator: str) -> Callable[[], Iterator[Line]]:
-        def lines() -> Iterator[Line]:
+def _separations(text: str) -> dict[str, Callable[[], Iterator[NumberedCells]]]:
+    def split_on(separator: str) -> Callable[[], Iterator[NumberedCells]]:
+        def lines() -> Iterator[NumberedCells]:
             source = io.StringIO(text, newline="")
             reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
             number = 1
@@ -146,7 +143,7 @@ def _separations(text: str) -> dict[str, Callable[[], Iterator[Line]]]:
     return {separator: split_on(separator) for separator in ",;\t|"}
 
 
-def _worksheets(raw: bytes, only: str | None) -> dict[str, Callable[[], Iterator[Line]]]:
+def _worksheets(raw: bytes, only: str | None) -> dict[str, Callable[[], Iterator[NumberedCells]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -167,8 +164,8 @@ def _worksheets(raw: bytes, only: str | None) -> dict[str, Callable[[], Iterator
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InvalidInput(f"the workbook cannot be read: {error}") from None
 
-    def of(grid: Sequence[Sequence[object]]) -> Callable[[], Iterator[Line]]:
-        def lines() -> Iterator[Line]:
+    def of(grid: Sequence[Sequence[object]]) -> Callable[[], Iterator[NumberedCells]]:
+        def lines() -> Iterator[NumberedCells]:
             rows = ([_clean(_text(cell)) for cell in row] for row in grid)
             return (line for line in enumerate(rows, 1) if any(line[1]))
 

@@ -11,16 +11,20 @@ from dayroll.api.grants import claim_name
 
 
 @dataclass(frozen=True)
-class Reply:
+class ApiReply:
+    """A reply of the HTTP API."""
+
     status_code: int
     headers: dict[str, str]
     text: str
 
     @classmethod
-    def of(cls, response: Mapping[str, Any]) -> Self:
+    def from_lambda(cls, response: Mapping[str, Any]) -> Self:
+        """Convert what the API's handler returns."""
         return cls(response["statusCode"], response["headers"], response["body"])
 
     def json(self) -> Any:
+        """Decode the body."""
         return json.loads(self.text)
 
 
@@ -39,7 +43,7 @@ def event(
     headers: Mapping[str, str] | None,
     body: bytes,
 ) -> dict[str, Any]:
-    """Payload format 2.0."""
+    """Build the gateway's event, in payload format 2.0."""
     path, _, query = target.partition("?")
     parameters: dict[str, str] = {}
     for name, value in parse_qsl(query, keep_blank_values=True):

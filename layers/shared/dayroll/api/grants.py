@@ -18,7 +18,7 @@ class Role(IntEnum):
 
 
 class Forbidden(DayrollError):
-    pass
+    code = "forbidden"
 
 
 def claim_name() -> str:
@@ -36,11 +36,12 @@ class Caller:
         claims = (authorizer.get("jwt") or {}).get("claims") or {}
         subject = claims.get("sub")
         return cls(
-            subject[:256] if isinstance(subject, str) else None, _names(claims.get(claim_name()))
+            subject[:256] if isinstance(subject, str) else None,
+            _grant_names(claims.get(claim_name())),
         )
 
     def require(self, needed: Role, tenant_id: str | None) -> None:
-        """To someone with rights elsewhere, a workspace that is not theirs does not exist."""
+        """Raise Forbidden; or NotFound, so as not to reveal another tenant's workspace."""
         if "operator" in self.grants:
             return
         held = [
@@ -54,12 +55,14 @@ class Caller:
             raise Forbidden(f"this needs the {needed.name.lower()} grant")
 
 
-def _names(claim: object) -> frozenset[str]:
+def _grant_names(claim: object) -> frozenset[str]:
     """The gateway may pass an array as it is, as JSON, or as one string: "[a b]"."""
     if isinstance(claim, str):
         try:
             claim = (
-                json.loads(claim) if claim.startswith('["') else re.split(r"[ ,]+", _bare(claim))
+                json.loads(claim)
+                if claim.startswith('["')
+                else re.split(r"[ ,]+", _without_brackets(claim))
             )
         except ValueError:
             return frozenset()
@@ -67,5 +70,5 @@ def _names(claim: object) -> frozenset[str]:
     return frozenset(name for name in names if isinstance(name, str))
 
 
-def _bare(claim: str) -> str:
+def _without_brackets(claim: str) -> str:
     return claim[1:-1] if claim.startswith("[") and claim.endswith("]") else claim

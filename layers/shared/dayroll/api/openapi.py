@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from dayroll.api import routes  # noqa: F401 (importing them registers them)
-from dayroll.api.routing import resolver
+from dayroll.api.resolver import resolver
 
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",

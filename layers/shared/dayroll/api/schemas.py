@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StrictBool, StrictInt
 
-from dayroll.aws.queries import MAX_PAGE
+from dayroll.paging import MAX_PAGE
 from dayroll.schedules.service import PAUSE_REASON
 
 

@@ -1,10 +1,9 @@
-"""What to read from a partition, and how to carry on from where a page ended."""
+"""A DynamoDB query of one partition, and the cursor from which it carries on."""
 
 import base64
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any
 
 import msgspec
 from pynamodb.expressions.condition import Condition
@@ -12,11 +11,6 @@ from pynamodb.expressions.operand import Path
 
 from dayroll.aws.rows import Item, expressions
 from dayroll.errors import InvalidInput
-
-T = TypeVar("T")
-U = TypeVar("U")
-
-MAX_PAGE = 1000
 
 
 class Index(Enum):
@@ -29,40 +23,8 @@ class Index(Enum):
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
-    """Some results. There may be more while `cursor` is set, even if `items` is empty."""
-
-    items: list[T]
-    cursor: str | None
-
-    def map(self, convert: Callable[[T], U]) -> "Page[U]":
-        return Page([convert(item) for item in self.items], self.cursor)
-
-
-class Pager(Protocol[T]):
-    def __call__(self, *, cursor: str | None) -> Page[T]: ...
-
-
-def pages(read: Pager[T], cursor: str | None = None) -> Iterator[Page[T]]:
-    """Follow cursors to the end, reading each page when it is asked for."""
-    yield (page := read(cursor=cursor))
-    while page.cursor is not None:
-        yield (page := read(cursor=page.cursor))
-
-
-def every(read: Pager[T], cursor: str | None = None) -> Iterator[T]:
-    return (item for page in pages(read, cursor) for item in page.items)
-
-
-def check_limit(limit: int) -> int:
-    if not 1 <= limit <= MAX_PAGE:
-        raise InvalidInput(f"limit must be from 1 to {MAX_PAGE}")
-    return limit
-
-
-@dataclass(frozen=True)
 class Query:
-    """Sort keys from `first` to `last`, inclusive. On the table itself, strongly consistent."""
+    """Reads sort keys from `first` to `last`, inclusive; strongly consistent unless on an index."""
 
     partition: str
     index: Index = Index.TABLE
@@ -94,8 +56,8 @@ class Query:
     def cursor(last_key: Item | None) -> str | None:
         if not last_key:
             return None
-        plain = {name: value["S"] for name, value in last_key.items()}
-        return base64.urlsafe_b64encode(msgspec.json.encode(plain)).decode().rstrip("=")
+        strings = {name: value["S"] for name, value in last_key.items()}
+        return base64.urlsafe_b64encode(msgspec.json.encode(strings)).decode().rstrip("=")
 
     def _start_key(self, cursor: str) -> Item:
         """A cursor only places a query within its own partition, so it cannot cross tenants."""

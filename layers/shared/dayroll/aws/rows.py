@@ -18,14 +18,16 @@ from pynamodb.expressions.condition import Condition
 from pynamodb.expressions.update import Action, Update
 from pynamodb.models import Model
 
+from dayroll.formats import LATEST_FORMAT, format_needed
+
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 Item = dict[str, dict[str, Any]]
 
-FORMAT = 1
+_READABLE_FORMATS = [{"N": str(number)} for number in range(1, LATEST_FORMAT + 1)]
 
-# Partitions of the wake index for each kind of work. Each takes 1,000 write units a second and
-# costs every tick a query. Lowering it strands the rows in the dropped partitions.
+# Each kind of work has this many partitions in the wake index. A partition takes 1,000 write units
+# a second and costs every tick a query. Lowering SHARDS strands the dropped partitions' rows.
 SHARDS = 4
 
 
@@ -41,27 +43,26 @@ class Key(NamedTuple):
         return {"pk": {"S": self.pk}, "sk": {"S": self.sk}}
 
 
-def join(*parts: object) -> str:
-    """Make a key of parts, so that no part can pass for two."""
+def join_key(*parts: object) -> str:
+    """Join parts with "#", escaping it within them so that no part can pass for two."""
     return "#".join([str(part).replace("%", "%25").replace("#", "%23") for part in parts])
 
 
-def after_all(*parts: object) -> str:
-    """An upper bound for every key that begins with these parts."""
-    return join(*parts) + "$"
+def prefix_upper_bound(*parts: object) -> str:
+    """Return an upper bound for every key that begins with these parts."""
+    return join_key(*parts) + "$"
 
 
-def stamp(instant: datetime) -> str:
-    """An instant as text that sorts by time."""
+def sortable_time(instant: datetime) -> str:
     return instant.astimezone(UTC).isoformat(timespec="seconds")
 
 
 def shard(kind: str, name: str) -> str:
-    return join(kind, zlib.crc32(name.encode()) % SHARDS)
+    return join_key(kind, zlib.crc32(name.encode()) % SHARDS)
 
 
 def shards(kind: str) -> list[str]:
-    return [join(kind, number) for number in range(SHARDS)]
+    return [join_key(kind, number) for number in range(SHARDS)]
 
 
 class RecordAttribute(Attribute[T]):
@@ -83,18 +84,19 @@ class RecordAttribute(Attribute[T]):
 class Row(Model):
     pk = UnicodeAttribute(hash_key=True)
     sk = UnicodeAttribute(range_key=True)
-    format = NumberAttribute(default_for_new=FORMAT)
+    format = NumberAttribute(default_for_new=1)
     version = UnicodeAttribute(null=True)
 
     @classmethod
     def load(cls, item: Item) -> Self:
-        if item.get("format") != {"N": str(FORMAT)}:
-            raise ValueError(f"{Key.of(item)} is not in format {FORMAT}; upgrade Dayroll")
+        if item.get("format") not in _READABLE_FORMATS:
+            raise ValueError(f"{Key.of(item)} is in a later format; upgrade Dayroll")
         return cls.from_raw_data(item)
 
     def item(self) -> Item:
-        """As `serialize` gives it, but visiting only the attributes that are set."""
+        """Serialize the row. Faster than `Model.serialize`, which also visits unset attributes."""
         attributes = self.get_attributes()
+        self.format = max(self.format, *map(format_needed, self.attribute_values.values()))
         return {
             name: {attributes[name].attr_type: attributes[name].serialize(value)}
             for name, value in self.attribute_values.items()
@@ -103,7 +105,7 @@ class Row(Model):
 
 
 class Versioned(NamedTuple, Generic[T_co]):
-    """A record, and the token of the write that stored it."""
+    """A stored value and its version, which is the random token of the write that stored it."""
 
     value: T_co
     version: str | None
@@ -111,7 +113,7 @@ class Versioned(NamedTuple, Generic[T_co]):
 
 @dataclass(frozen=True, eq=False)
 class Write:
-    """One action of a transaction, ready to send but for the table's name."""
+    """One action of a transaction. `Table` adds the table's name when it sends it."""
 
     action: str
     request: dict[str, Any]
@@ -123,7 +125,7 @@ class Write:
 
 
 def expressions(**parts: Condition | Update | None) -> dict[str, Any]:
-    """Request parameters for PynamoDB expressions, with their placeholders."""
+    """Turn PynamoDB expressions into request parameters, with their placeholders."""
     names: dict[str, str] = {}
     values: dict[str, Any] = {}
     request = {name: p.serialize(names, values) for name, p in parts.items() if p is not None}
@@ -142,14 +144,14 @@ def put(row: Row, condition: Condition | None = None) -> Write:
     return Write("Put", {"Item": row.item(), **expressions(ConditionExpression=condition)})
 
 
-def swap(row: Row, expected: str | None) -> Write:
+def put_if_version(row: Row, expected: str | None) -> Write:
     """Replace the version that was read, or create the row if there was none.
 
     Closes the race with any other writer. It also accepts its own token, so a resend of a write
     whose reply was lost succeeds.
     """
     row.version = new_version()
-    # Spelt out, as every holding of a sweep would otherwise build the same expression.
+    # The condition is a literal because PynamoDB would rebuild it for every holding of a sweep.
     unchanged = "version = :read" if expected else "attribute_not_exists(pk)"
     tokens = {":mine": {"S": row.version}} | ({":read": {"S": expected}} if expected else {})
     condition = {"ConditionExpression": f"{unchanged} OR version = :mine"}

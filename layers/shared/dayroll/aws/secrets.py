@@ -9,10 +9,13 @@ from dayroll.ids import check_name, stable_id
 
 
 class Secrets:
+    """Each workspace's credentials for its jobs, as `app.secrets`."""
+
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
 
     def put(self, tenant_id: str, name: str, values: Mapping[str, str]) -> None:
+        """Create or replace a secret, which a stage reads with `run.secret(name)`."""
         client, secret = self._aws.secrets, self._id(tenant_id, name)
         try:
             client.create_secret(Name=secret, SecretString=json.dumps(values))
@@ -20,6 +23,7 @@ class Secrets:
             client.put_secret_value(SecretId=secret, SecretString=json.dumps(values))
 
     def get(self, tenant_id: str, name: str) -> dict[str, str]:
+        """Read a secret, or raise NotFound."""
         client = self._aws.secrets
         try:
             reply = client.get_secret_value(SecretId=self._id(tenant_id, name))

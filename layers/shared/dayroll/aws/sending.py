@@ -3,13 +3,17 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 import msgspec
 from botocore.exceptions import BotoCoreError, ClientError
 
-from dayroll.aws.clients import Aws, chunks
+from dayroll.aws.clients import Aws
+from dayroll.aws.parallel import chunks, parallel_map
+from dayroll.aws.retries import retries
+from dayroll.errors import Unavailable
 
 T = TypeVar("T")
 log = logging.getLogger("dayroll")
@@ -29,11 +33,11 @@ def send_messages(aws: Aws, messages: Sequence[Message]) -> list[bool]:
             QueueUrl=aws.stack.queue_url,
             Entries=[
                 {
-                    "Id": str(place),
+                    "Id": str(index),
                     "MessageBody": msgspec.json.encode(message.body).decode(),
                     "MessageGroupId": quote(message.group)[:128],
                 }
-                for place, message in enumerate(batch)
+                for index, message in enumerate(batch)
             ],
         )
         return [int(entry["Id"]) for entry in reply.get("Successful", [])]
@@ -54,30 +58,29 @@ def send_events(aws: Aws, events: Sequence[Mapping[str, Any]]) -> list[bool]:
                 for event in batch
             ]
         )
-        return [place for place, entry in enumerate(reply["Entries"]) if "ErrorCode" not in entry]
+        return [index for index, entry in enumerate(reply["Entries"]) if "ErrorCode" not in entry]
 
     return _send_all(aws, send, events)
 
 
 def _send_all(aws: Aws, send: Callable[[list[T]], Iterable[int]], items: Sequence[T]) -> list[bool]:
-    """Says of each item whether it was accepted. An outage is an answer here, not an error."""
+    """Send in batches of ten. Returns whether each item was accepted; an outage raises nothing."""
     accepted = [False] * len(items)
-    down = threading.Event()  # Spares the other batches a full round of time-outs each.
+    outage = threading.Event()  # Once set, other batches do not wait for their own time-outs.
 
-    def send_chunk(places: list[int]) -> None:
-        backoff = aws.backoff("sending")
-        for _ in range(_TRIES):
-            if down.is_set():
-                return
-            try:
-                for taken in send([items[place] for place in places]):
-                    accepted[places[taken]] = True
-            except (BotoCoreError, ClientError):
-                log.warning("send failed", exc_info=True)
-                down.set()
-            if not (places := [place for place in places if not accepted[place]]):
-                return
-            backoff.wait()
+    def send_batch(indexes: list[int]) -> None:
+        with suppress(Unavailable):
+            for _ in retries(aws.clock, "sending", _TRIES):
+                if outage.is_set():
+                    return
+                try:
+                    for taken in send([items[index] for index in indexes]):
+                        accepted[indexes[taken]] = True
+                except (BotoCoreError, ClientError):
+                    log.warning("send failed", exc_info=True)
+                    outage.set()
+                if not (indexes := [index for index in indexes if not accepted[index]]):
+                    return
 
-    aws.each(send_chunk, chunks(range(len(items)), 10))
+    parallel_map(send_batch, chunks(range(len(items)), 10), aws.workers)
     return accepted

@@ -1,31 +1,45 @@
 """Every request to DynamoDB, with the retries that the SDK leaves to its callers."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from botocore.exceptions import ClientError
 
-from dayroll.aws.clients import Aws, chunks
-from dayroll.aws.queries import Page, Query, every
+from dayroll.aws.clients import Aws
+from dayroll.aws.parallel import chunks, parallel_map
+from dayroll.aws.queries import Query
+from dayroll.aws.retries import TRIES, retries
 from dayroll.aws.rows import Item, Key, Row, Write
+from dayroll.paging import Page, every
 
 RowT = TypeVar("RowT", bound=Row)
-Unit = Sequence[Write]
+WriteGroup = Sequence[Write]  # Writes that must all commit, or none.
 
 _MAX_ACTIONS = 100
 _MAX_CHARACTERS = 300_000  # Keeps a transaction under its 4 MB however characters are encoded.
-_REFUSED = "ConditionalCheckFailed"
-_PASSING = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
+_CONDITION_FAILED = "ConditionalCheckFailed"
+_TRANSIENT = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
+
+
+@dataclass(frozen=True)
+class CommitResult:
+    """`refused` lists the writes whose condition failed. If there is one, nothing was written."""
+
+    refused: Sequence[Write] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.refused
 
 
 class Table:
     def __init__(self, aws: Aws) -> None:
-        self.aws = aws
-        self._name = aws.stack.table_name
+        self._aws, self._name = aws, aws.stack.table_name
 
     @property
     def _client(self) -> Any:
-        return self.aws.client("dynamodb")
+        return self._aws.client("dynamodb")
 
     def get(self, model: type[RowT], key: Key) -> RowT | None:
         reply = self._client.get_item(
@@ -34,37 +48,38 @@ class Table:
         return model.load(reply["Item"]) if "Item" in reply else None
 
     def get_many(self, keys: Iterable[Key]) -> dict[Key, Item]:
-        """Those that exist, strongly consistent, in the order asked for."""
+        """Read the items that exist, strongly consistent, in the order of `keys`."""
         wanted = list(dict.fromkeys(keys))
-        replies = self.aws.each(self._get_chunk, chunks(wanted, 100))
+        replies = parallel_map(self._batch_get, chunks(wanted, 100), self._aws.workers)
         found = {Key.of(item): item for items in replies for item in items}
         return {key: found[key] for key in wanted if key in found}
 
-    def _get_chunk(self, keys: list[Key]) -> list[Item]:
+    def _batch_get(self, keys: list[Key]) -> list[Item]:
         items: list[Item] = []
         todo = {self._name: {"Keys": [key.serialize() for key in keys], "ConsistentRead": True}}
-        backoff = self.aws.backoff("reading a batch of items")
-        while True:
+        for _ in retries(self._aws.clock, "reading a batch of items"):
             reply = self._client.batch_get_item(RequestItems=todo)
             items += reply["Responses"].get(self._name, [])
             if not (todo := reply.get("UnprocessedKeys")):
-                return items
-            backoff.wait()
+                break
+        return items
 
-    def page(self, query: Query, cursor: str | None = None, limit: int | None = None) -> Page[Item]:
+    def query(
+        self, query: Query, cursor: str | None = None, limit: int | None = None
+    ) -> Page[Item]:
         request = query.request(cursor) | ({"Limit": limit} if limit else {})
         reply = self._client.query(TableName=self._name, **request)
         return Page(reply["Items"], query.cursor(reply.get("LastEvaluatedKey")))
 
-    def follow(
+    def query_then_get(
         self, query: Query, cursor: str | None = None, limit: int | None = None
     ) -> Page[Item]:
-        """A page of an index that holds only keys, as the items now stand in the table."""
-        hits = self.page(query, cursor, limit)
+        """Query an index that holds only keys, then read those items from the table."""
+        hits = self.query(query, cursor, limit)
         return Page(list(self.get_many(map(Key.of, hits.items)).values()), hits.cursor)
 
-    def all(self, query: Query) -> Iterator[Item]:
-        return every(lambda cursor: self.page(query, cursor))
+    def query_all(self, query: Query, cursor: str | None = None) -> Iterator[Item]:
+        return every(lambda cursor: self.query(query, cursor), cursor)
 
     def count(self, query: Query) -> int:
         def read(cursor: str | None) -> Page[int]:
@@ -74,36 +89,47 @@ class Table:
 
         return sum(every(read))
 
-    def commit(self, writes: Unit) -> list[Write]:
-        """Make all the writes or none. Returns those whose condition failed: empty is success."""
-        backoff = self.aws.backoff("committing a transaction")
-        while problems := self._send(writes):
-            if refused := [write for write, code in problems.items() if code == _REFUSED]:
-                return refused
-            backoff.wait()
-        return []
+    def commit(self, writes: WriteGroup) -> CommitResult:
+        """Make all the writes or none. Conflicts and throttling are retried here."""
+        for _ in retries(self._aws.clock, "committing a transaction"):
+            failures = self._try_transaction(writes)
+            refused = [write for write, code in failures.items() if code == _CONDITION_FAILED]
+            if refused or not failures:
+                break
+        return CommitResult(refused)
 
-    def commit_each(self, units: Sequence[Unit]) -> list[bool]:
-        """Commit independent units, many to a request. Says of each whether it was made."""
-        made = {id(u) for pack in self.aws.each(self._commit_pack, _packs(units)) for u in pack}
-        return [id(unit) in made for unit in units]
+    def commit_each(self, groups: Sequence[WriteGroup]) -> list[bool]:
+        """Commit independent groups, packed many to a transaction. Returns which were written."""
+        packs = parallel_map(self._commit_pack, _packs(groups), self._aws.workers)
+        written = {id(group) for pack in packs for group in pack}
+        return [id(group) in written for group in groups]
 
-    def _commit_pack(self, units: list[Unit]) -> list[Unit]:
-        """A unit that lost its race cancels the others, which go again without it."""
-        backoff = self.aws.backoff("committing a group of writes")
-        while units and (problems := self._send([write for unit in units for write in unit])):
-            lost = {w for w, code in problems.items() if code == _REFUSED or backoff.exhausted}
-            if not lost:
-                backoff.wait()
-            units = [unit for unit in units if lost.isdisjoint(unit)]
-        return units
+    def _commit_pack(self, groups: list[WriteGroup]) -> list[WriteGroup]:
+        """Return the groups that were written.
 
-    def _send(self, writes: Unit) -> dict[Write, str]:
-        """One try. Returns the writes that were refused or met contention, with the reason."""
+        One refused group cancels the whole transaction, so the others are sent again without it.
+        On the last try, a group that still meets conflicts or throttling is dropped too.
+        """
+        for number in retries(self._aws.clock, "committing a pack of writes"):
+            while failures := self._try_transaction([write for group in groups for write in group]):
+                dropped = {
+                    write
+                    for write, code in failures.items()
+                    if code == _CONDITION_FAILED or number == TRIES
+                }
+                if not dropped:
+                    break
+                groups = [group for group in groups if dropped.isdisjoint(group)]
+            if not failures:
+                break
+        return groups
+
+    def _try_transaction(self, writes: WriteGroup) -> dict[Write, str]:
+        """Send once. Returns the error code of each write that failed; empty means success."""
         try:
-            if len(writes) == 1 and writes[0].action == "Put":  # Half the price of a transaction.
+            if len(writes) == 1 and writes[0].action == "Put":  # PutItem costs half as much.
                 self._client.put_item(TableName=self._name, **writes[0].request)
-            else:
+            elif writes:
                 actions = [{w.action: {"TableName": self._name, **w.request}} for w in writes]
                 self._client.transact_write_items(TransactItems=actions)
         except ClientError as error:
@@ -112,22 +138,23 @@ class Table:
                 codes = [reason["Code"] for reason in error.response["CancellationReasons"]]
             else:
                 codes = ["TransactionConflict" if code == "TransactionInProgress" else code]
-            problems = {w: code for w, code in zip(writes, codes, strict=False) if code != "None"}
-            if not problems or not set(problems.values()) <= {_REFUSED, *_PASSING}:
+            failures = {w: code for w, code in zip(writes, codes, strict=False) if code != "None"}
+            if not failures or not set(failures.values()) <= {_CONDITION_FAILED, *_TRANSIENT}:
                 raise
-            return problems
+            return failures
         return {}
 
 
-def _packs(units: Sequence[Unit]) -> Iterator[list[Unit]]:
-    pack: list[Unit] = []
+def _packs(groups: Sequence[WriteGroup]) -> Iterator[list[WriteGroup]]:
+    """Split groups into packs that each fit one transaction."""
+    pack: list[WriteGroup] = []
     actions = characters = 0
-    for unit in units:
-        size = sum(len(v.get("S", "")) for w in unit for v in w.request.get("Item", {}).values())
-        if pack and (actions + len(unit) > _MAX_ACTIONS or characters + size > _MAX_CHARACTERS):
+    for group in groups:
+        size = sum(len(v.get("S", "")) for w in group for v in w.request.get("Item", {}).values())
+        if pack and (actions + len(group) > _MAX_ACTIONS or characters + size > _MAX_CHARACTERS):
             yield pack
             pack, actions, characters = [], 0, 0
-        pack.append(unit)
-        actions, characters = actions + len(unit), characters + size
+        pack.append(group)
+        actions, characters = actions + len(group), characters + size
     if pack:
         yield pack

@@ -14,6 +14,8 @@ EXPIRING_TAG = "expires=true"  # What the bucket's lifecycle rule selects.
 
 
 class Outputs:
+    """The files of one batch, which is `.batch`."""
+
     def __init__(self, aws: Aws, batch: Batch) -> None:
         self._aws, self.batch = aws, batch
 
@@ -27,7 +29,7 @@ class Outputs:
         )
 
     def open(self, name: str) -> IO[bytes]:
-        """A stream of the output. Close it, as `with` does."""
+        """Return a stream of the output, for the caller to close. Raises OutputMissing."""
         s3 = self._aws.s3
         try:
             body = s3.get_object(Bucket=self._aws.stack.bucket_name, Key=self._key(name))["Body"]
@@ -39,6 +41,7 @@ class Outputs:
         return cast("IO[bytes]", body)
 
     def read(self, name: str) -> bytes:
+        """Return the whole output. Raises OutputMissing."""
         stream = self.open(name)
         try:
             return stream.read()

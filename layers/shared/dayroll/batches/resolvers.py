@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dayroll.aws.table import Table
+from dayroll.backend import Backend
 from dayroll.batches import errors
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.batches.store import BatchStore
@@ -18,30 +18,35 @@ _REJECTIONS = {
 
 
 class CurrentIngestionBatchResolver:
-    def __init__(self, table: Table) -> None:
-        self._store = BatchStore(table)
+    """Looks up current batches, as `app.current`."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._store = BatchStore(backend.table)
 
     def get(self, key: StageKey) -> Batch | None:
+        """Return the key's current batch, or None if it has none."""
         return self._store.head(key).value.current
 
-    def among(self, keys: Iterable[StageKey]) -> list[Batch]:
-        """The current batches of those keys that have one."""
+    def get_many(self, keys: Iterable[StageKey]) -> list[Batch]:
+        """Return the current batches of those keys that have one."""
         return [head.current for head in self._store.heads(keys) if head.current]
 
 
 class StageUpstreamBatchResolver:
-    def __init__(self, table: Table) -> None:
-        self._store = BatchStore(table)
+    """Finds the batch that a downstream stage may read, as `app.upstream`."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._store = BatchStore(backend.table)
 
     def resolve(self, key: StageKey, batch_id: str | None = None) -> Batch:
-        """The current batch of the upstream's key, which must be the named one if one is named."""
+        """Return the key's current batch. Raises an UpstreamError if `batch_id` names another."""
         current = self._store.head(key).value.current
         if current and batch_id in (None, current.batch_id):
             return current
         if batch_id is None:
             raise errors.NoCurrentUpstream(f"{key} has no current batch")
         check_name("batch_id", batch_id)
-        named = self._store.batch(key, batch_id) or self._store.anywhere(batch_id)
+        named = self._store.batch(key, batch_id) or self._store.find_by_id(batch_id)
         if named is None:
             raise errors.UpstreamNotFound(f"there is no batch {batch_id}")
         require_same_day(key, named)

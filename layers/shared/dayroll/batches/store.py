@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -11,11 +11,23 @@ from pynamodb.expressions.condition import Condition
 from pynamodb.expressions.update import Action
 
 from dayroll.aws import rows
-from dayroll.aws.queries import Index, Page, Query
-from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, after_all, join
+from dayroll.aws.queries import Index, Query
+from dayroll.aws.rows import (
+    Item,
+    Key,
+    RecordAttribute,
+    Row,
+    Versioned,
+    Write,
+    join_key,
+    prefix_upper_bound,
+)
 from dayroll.aws.table import Table
-from dayroll.batches.batch import Batch, BatchStatus, Head, StageKey
+from dayroll.batches.batch import Batch, StageKey
+from dayroll.batches.head import Head
 from dayroll.errors import InvalidInput
+from dayroll.formats import format_needed
+from dayroll.paging import Page
 
 _FIELDS = tuple(field.name for field in fields(Batch))
 
@@ -48,22 +60,26 @@ class BatchRow(Row):
     ended_at = UnicodeAttribute(null=True)
     restored_by = UnicodeAttribute(null=True)
     restored_because = UnicodeAttribute(null=True)
+    irreversible = BooleanAttribute(default=False)
     list_pk = UnicodeAttribute()
     list_sk = UnicodeAttribute()
 
 
-def stage_row(kind: str, key: StageKey, *rest: str) -> Key:
+def row_key(kind: str, key: StageKey, *rest: str) -> Key:
     """Rows of one kind sort by date and then stage within their tenant."""
-    return Key(join(kind, key.tenant_id), join(key.business_date, key.pipeline_stage, *rest))
+    return Key(
+        join_key(kind, key.tenant_id), join_key(key.business_date, key.pipeline_stage, *rest)
+    )
 
 
 def _batch_row(batch: Batch) -> BatchRow:
-    key = stage_row("BATCH", batch.key, batch.batch_id)
-    by_id = join("BATCH_ID", batch.batch_id)
-    return BatchRow(key.pk, key.sk, list_pk=by_id, list_sk="BATCH", **msgspec.to_builtins(batch))
+    key = row_key("BATCH", batch.key, batch.batch_id)
+    row = BatchRow(key.pk, key.sk, format=format_needed(batch), **msgspec.to_builtins(batch))
+    row.list_pk, row.list_sk = join_key("BATCH_ID", batch.batch_id), "BATCH"
+    return row
 
 
-def _batch(item: Item) -> Batch:
+def _load_batch(item: Item) -> Batch:
     return _from_row(BatchRow.load(item))
 
 
@@ -71,7 +87,7 @@ def _from_row(row: BatchRow) -> Batch:
     return msgspec.convert({name: getattr(row, name) for name in _FIELDS}, Batch)
 
 
-def _head(row: HeadRow) -> Head:
+def _head_from_row(row: HeadRow) -> Head:
     last = row.last and replace(row.last, is_current=row.last.batch_id == row.current_id)
     return Head(row.current, last or row.current, int(row.generation))
 
@@ -81,22 +97,22 @@ def create(batch: Batch) -> Write:
     return rows.put(_batch_row(batch), Row.pk.does_not_exist())
 
 
-def rewrite(batch: Batch) -> Write:
-    """Needs no condition of its own: it goes with a write to the head, which orders them all."""
+def overwrite(batch: Batch) -> Write:
+    """Unconditional: it always commits with a conditional write of the key's head."""
     return rows.put(_batch_row(batch))
 
 
-def swap_head(key: StageKey, head: Head, expected: str | None) -> Write:
+def put_head_if_version(key: StageKey, head: Head, expected: str | None) -> Write:
     """Closes the race between starts, ends and rollbacks of one key."""
     row = HeadRow(
-        *stage_row("HEAD", key),
+        *row_key("HEAD", key),
         running_id=head.running and head.running.batch_id,
         current_id=head.current and head.current.batch_id,
         current=head.current,
         last=None if head.last == head.current else head.last,
         generation=head.generation,
     )
-    return rows.swap(row, expected)
+    return rows.put_if_version(row, expected)
 
 
 def release_head(ended: Batch) -> Write:
@@ -111,30 +127,26 @@ def release_head(ended: Batch) -> Write:
         ]
     else:
         actions.append(HeadRow.last.set(ended))
-    return rows.update(stage_row("HEAD", ended.key), actions, HeadRow.running_id == ended.batch_id)
+    return rows.update(row_key("HEAD", ended.key), actions, HeadRow.running_id == ended.batch_id)
 
 
 def demote(key: StageKey, batch_id: str) -> Write:
     was_current = BatchRow.is_current == True  # noqa: E712 (an expression, not a comparison)
     actions = [BatchRow.is_current.set(False)]
-    return rows.update(stage_row("BATCH", key, batch_id), actions, was_current)
+    return rows.update(row_key("BATCH", key, batch_id), actions, was_current)
 
 
-def abandoned(batch: Batch, now: datetime, why: str) -> Batch:
-    return replace(batch, status=BatchStatus.ABANDONED, ended_at=now, error_details=why)
+def check_running(batch: Batch) -> Write:
+    """Closes the race between a stalled worker's checkpoint and a takeover."""
+    return rows.check(row_key("HEAD", batch.key), HeadRow.running_id == batch.batch_id)
 
 
-def still_running(batch: Batch) -> Write:
-    """Closes the race between a zombie's checkpoint and a takeover."""
-    return rows.check(stage_row("HEAD", batch.key), HeadRow.running_id == batch.batch_id)
-
-
-def still_current(batch: Batch) -> Write:
+def check_current(batch: Batch) -> Write:
     """Closes the race between pinning an upstream and its being superseded."""
-    return rows.check(stage_row("HEAD", batch.key), HeadRow.current_id == batch.batch_id)
+    return rows.check(row_key("HEAD", batch.key), HeadRow.current_id == batch.batch_id)
 
 
-def _matching(where: Mapping[str, Any]) -> Condition | None:
+def _filter_condition(where: Mapping[str, Any]) -> Condition | None:
     condition: Condition | None = None
     for name, value in where.items():
         if name not in _FIELDS:
@@ -151,31 +163,37 @@ class BatchStore:
         self._table = table
 
     def head(self, key: StageKey) -> Versioned[Head]:
-        row = self._table.get(HeadRow, stage_row("HEAD", key))
-        return Versioned(_head(row), row.version) if row else Versioned(Head(), None)
+        row = self._table.get(HeadRow, row_key("HEAD", key))
+        return Versioned(_head_from_row(row), row.version) if row else Versioned(Head(), None)
 
     def heads(self, keys: Iterable[StageKey]) -> list[Head]:
-        items = self._table.get_many(stage_row("HEAD", key) for key in keys)
-        return [_head(HeadRow.load(item)) for item in items.values()]
+        items = self._table.get_many(row_key("HEAD", key) for key in keys)
+        return [_head_from_row(HeadRow.load(item)) for item in items.values()]
 
     def heads_between(self, tenant_id: str, first: date, last: date) -> list[Head]:
-        query = Query(join("HEAD", tenant_id), first=join(first), last=after_all(last))
-        return [_head(HeadRow.load(item)) for item in self._table.all(query)]
+        query = Query(
+            join_key("HEAD", tenant_id), first=join_key(first), last=prefix_upper_bound(last)
+        )
+        return [_head_from_row(HeadRow.load(item)) for item in self._table.query_all(query)]
 
     def batch(self, key: StageKey, batch_id: str) -> Batch | None:
-        row = self._table.get(BatchRow, stage_row("BATCH", key, batch_id))
+        row = self._table.get(BatchRow, row_key("BATCH", key, batch_id))
         return _from_row(row) if row else None
 
-    def anywhere(self, batch_id: str) -> Batch | None:
-        """By id alone, through an index: fit to word a refusal, never to accept anything."""
-        found = self._table.follow(Query(join("BATCH_ID", batch_id), Index.LIST), limit=1).items
-        return _batch(found[0]) if found else None
+    def find_by_id(self, batch_id: str) -> Batch | None:
+        """Look in an index, which may lag: use the result only to word an error message."""
+        found = self._table.query_then_get(
+            Query(join_key("BATCH_ID", batch_id), Index.LIST), limit=1
+        ).items
+        return _load_batch(found[0]) if found else None
 
     def history(self, key: StageKey, where: Mapping[str, Any]) -> list[Batch]:
-        partition, prefix = stage_row("BATCH", key)
-        last = after_all(key.business_date, key.pipeline_stage)
-        query = Query(partition, first=prefix, last=last, where=_matching(where))
-        return sorted(map(_batch, self._table.all(query)), key=lambda batch: batch.attempt)
+        partition, prefix = row_key("BATCH", key)
+        last = prefix_upper_bound(key.business_date, key.pipeline_stage)
+        query = Query(partition, first=prefix, last=last, where=_filter_condition(where))
+        return sorted(
+            map(_load_batch, self._table.query_all(query)), key=lambda batch: batch.attempt
+        )
 
     def between(
         self,
@@ -186,6 +204,11 @@ class BatchStore:
         cursor: str | None,
         limit: int,
     ) -> Page[Batch]:
-        partition = join("BATCH", tenant_id)
-        query = Query(partition, first=join(first), last=after_all(last), where=_matching(where))
-        return self._table.page(query, cursor, limit).map(_batch)
+        partition = join_key("BATCH", tenant_id)
+        query = Query(
+            partition,
+            first=join_key(first),
+            last=prefix_upper_bound(last),
+            where=_filter_condition(where),
+        )
+        return self._table.query(query, cursor, limit).map(_load_batch)

@@ -3,5 +3,6 @@
 from dayroll.brink.binding import bind
 from dayroll.brink.job import orders
 from dayroll.brink.sales import DaySales, sales
+from dayroll.brink.server import Server
 
-__all__ = ["DaySales", "bind", "orders", "sales"]
+__all__ = ["DaySales", "Server", "bind", "orders", "sales"]

@@ -14,7 +14,7 @@ from dayroll.brink.reply import local_name
 from dayroll.brink.server import BrinkError
 
 T = TypeVar("T")
-Record = dict[str, Any]
+OutputRow = dict[str, Any]
 
 _TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
 _DECIMAL = re.compile(r"[-+]?(\d{1,18}(\.\d*)?|\.\d+)", re.ASCII)
@@ -22,9 +22,9 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class Normalized(NamedTuple):
-    order: Record
-    items: list[Record]
-    payments: list[Record]
+    order: OutputRow
+    items: list[OutputRow]
+    payments: list[OutputRow]
 
 
 class _Fields:
@@ -57,7 +57,7 @@ class _Fields:
         zone = parts.get("OffsetMinutes", lambda text: timezone(timedelta(minutes=int(text))))
         return instant.astimezone(zone or UTC) if instant.year > 1 else None
 
-    def each(self, name: str) -> Iterator[_Fields]:
+    def children(self, name: str) -> Iterator[_Fields]:
         return (_Fields(child) for child in self._children.get(name, ()) if len(child))
 
 
@@ -78,11 +78,11 @@ def normalize(element: etree._Element) -> Normalized:
         "tax": order.money("Tax"),
         "total": order.money("Total"),
     }
-    items = [key | _item(entry) for entry in order.each("Entries")]
-    return Normalized(record, items, [key | _payment(p) for p in order.each("Payments")])
+    items = [key | _item(entry) for entry in order.children("Entries")]
+    return Normalized(record, items, [key | _payment(p) for p in order.children("Payments")])
 
 
-def _item(entry: _Fields) -> Record:
+def _item(entry: _Fields) -> OutputRow:
     is_gift_card = entry.kind == "OrderGiftCard"
     flags = {
         f"is_{name.lower()}": entry.flag(f"Is{name}") for name in ("Voided", "Deleted", "Cleared")
@@ -101,14 +101,14 @@ def _item(entry: _Fields) -> Record:
     }
 
 
-def _modifiers(parent: _Fields) -> list[Record]:
+def _modifiers(parent: _Fields) -> list[OutputRow]:
     return [
         {"item_id": m.get("ItemId", str), "price": m.money("Price"), "modifiers": _modifiers(m)}
-        for m in parent.each("Modifiers")
+        for m in parent.children("Modifiers")
     ]
 
 
-def _payment(payment: _Fields) -> Record:
+def _payment(payment: _Fields) -> OutputRow:
     return {
         "payment_id": payment.get("Id", str),
         "tender_id": payment.get("TenderId", str),

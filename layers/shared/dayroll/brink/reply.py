@@ -19,7 +19,7 @@ def local_name(element: etree._Element) -> str:
 
 
 def orders(reply: IO[bytes]) -> Iterator[etree._Element]:
-    """Each Order. Raises, at the latest after the last, unless the reply is a whole success."""
+    """Yield each Order. Raises BrinkError, perhaps after the last, unless the call succeeded."""
     code = None
     found = etree.iterparse(
         reply,

@@ -15,7 +15,7 @@ MAX_DAYS = 3660
 
 @dataclass(frozen=True)
 class DaySales:
-    """A day that is missing has no figures, which is not the same as no sales."""
+    """One day's sales. A `missing` day has no figures, which is not the same as no sales."""
 
     business_date: date
     state: Literal["current", "stale", "missing"]
@@ -29,6 +29,7 @@ class DaySales:
 
 
 def sales(app: Dayroll, tenant_id: str, first: date, last: date) -> list[DaySales]:
+    """List each day's sales from its current summary."""
     if (last - first).days >= MAX_DAYS:
         raise InvalidInput(f"a report covers at most {MAX_DAYS} days")
     app.workspaces.get(tenant_id)

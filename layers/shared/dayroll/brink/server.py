@@ -1,6 +1,5 @@
 """A Brink server, and the one call that is made to it."""
 
-import ipaddress
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ from urllib.parse import urlsplit
 
 import urllib3
 
-from dayroll import InvalidInput
+from dayroll import InvalidInput, is_loopback
 
 MAX_REPLY_BYTES = 200 * 1024 * 1024
 
@@ -31,17 +30,19 @@ class BrinkError(Exception):
 
 @dataclass(frozen=True)
 class Server:
+    """A Brink server's origin. A `dedicated` one serves only you, and allows a faster pace."""
+
     origin: str
     dedicated: bool = False
 
     @classmethod
     def parse(cls, text: str, dedicated: bool = False) -> Self:
-        """From a host or a URL, spelt one way so that all its stores share one pace."""
+        """Normalize a host or a URL, so that all the stores of one server share one pace."""
         with suppress(ValueError):
             url = urlsplit(text if "://" in text else f"https://{text}")
             host = (url.hostname or "").rstrip(".")
             plain = not (url.username or url.password or url.query or url.fragment)
-            safe = url.scheme == "https" or (url.scheme == "http" and _is_loopback(host))
+            safe = url.scheme == "https" or (url.scheme == "http" and is_loopback(host))
             named = host.isascii() and host.isprintable() and host and " " not in host
             if named and plain and safe and url.path.lower() in ("", "/", "/sales2.svc"):
                 port = "" if url.port in (None, 443) else f":{url.port}"
@@ -51,16 +52,18 @@ class Server:
 
     @property
     def calls(self) -> int:
+        """How many calls PAR advises making at once."""
         return 10 if self.dedicated else 5
 
     @property
     def rest(self) -> timedelta:
+        """How long PAR advises resting between rounds of calls."""
         return timedelta(minutes=1 if self.dedicated else 2)
 
     def get_orders(
         self, tokens: Mapping[str, str], day: date, into: IO[bytes], diagnostics: dict[str, Any]
     ) -> None:
-        """Copy a day's reply into a file, noting what happened as it goes."""
+        """Copy a day's reply into a file, and its status, size and time into `diagnostics`."""
         headers = {
             "Content-Type": "text/xml; charset=utf-8",
             "SOAPAction": f'"{_SERVICE}/ISalesWebService2/GetOrders"',
@@ -89,7 +92,3 @@ class Server:
             raise BrinkError(f"the call failed or was cut off ({type(error).__name__})") from None
         finally:
             diagnostics.update(bytes=into.tell(), seconds=round(time.monotonic() - began, 3))
-
-
-def _is_loopback(host: str) -> bool:
-    return host == "localhost" or ipaddress.ip_address(host).is_loopback

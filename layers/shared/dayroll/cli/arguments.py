@@ -11,13 +11,12 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from dayroll.aws.queries import MAX_PAGE, Page, every
-from dayroll.batches.batch import describe
 from dayroll.cli import output
 from dayroll.clock import check_date
-from dayroll.errors import InvalidInput
+from dayroll.errors import InvalidInput, error_text
 from dayroll.memberships.roster.dates import DateOrder
-from dayroll.memberships.roster.lines import FileOptions
+from dayroll.memberships.roster.rows import FileOptions
+from dayroll.paging import MAX_PAGE, Page, every
 from dayroll.schedules.job import Job
 
 T = TypeVar("T")
@@ -31,7 +30,7 @@ def parse_date(text: str) -> date:
 
 
 def date_or(word: str, option: str, text: str) -> date | None:
-    """None for the word."""
+    """Parse an option that is a date or one word. Returns None for the word."""
     try:
         return None if text.lower() == word else parse_date(text)
     except typer.BadParameter as error:
@@ -54,7 +53,7 @@ Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result; exit 1 
 Out = Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file to write.")]
 
 
-def listed(read: Callable[[str | None, int], Page[T]], limit: int) -> list[T]:
+def read_up_to(read: Callable[[str | None, int], Page[T]], limit: int) -> list[T]:
     """Follow pages up to a --limit, and say so if there is more."""
     found = every(lambda cursor: read(cursor, min(limit + 1, MAX_PAGE) if limit else MAX_PAGE))
     items = list(islice(found, limit or None))
@@ -63,7 +62,7 @@ def listed(read: Callable[[str | None, int], Page[T]], limit: int) -> list[T]:
     return items
 
 
-def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
+def parse_pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
     parts = [text.partition("=") for text in given or ()]
     if any(not equals for _, equals, _ in parts):
         raise InvalidInput(f"{option} takes NAME=VALUE")
@@ -71,16 +70,16 @@ def pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
 
 
 def load_jobs(path: Path) -> list[Job]:
-    """The jobs that a Python file defines or imports."""
+    """Return the jobs that a Python file defines or imports."""
     if not path.is_file():
         raise InvalidInput(f"there is no file {path}")
-    sys.path.insert(0, str(path.resolve().parent))  # As Lambda and `python FILE` have it.
+    sys.path.insert(0, str(path.resolve().parent))  # The file may import its neighbours.
     try:
         jobs = [value for value in runpy.run_path(str(path)).values() if isinstance(value, Job)]
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
-        raise InvalidInput(f"{path}{''.join(lines[-1:])}: {describe(error)}") from None
+        raise InvalidInput(f"{path}{''.join(lines[-1:])}: {error_text(error)}") from None
     if not jobs:
         raise InvalidInput(f"{path} defines no Job")
     return jobs
@@ -118,7 +117,7 @@ def file_options(
         str | None, typer.Option(help="If the text is not Unicode or Windows-1252.")
     ] = None,
 ) -> FileOptions:
-    columns, statuses = pairs("--column", column), pairs("--status", status)
+    columns, statuses = parse_pairs("--column", column), parse_pairs("--status", status)
     return FileOptions(
         columns, date_order, blank_end, starts_on, period, statuses, shared_ids, sheet, encoding
     )

@@ -1,3 +1,5 @@
+"""The `batches` commands."""
+
 import shutil
 import sys
 from contextlib import closing
@@ -6,9 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from dayroll.batches.batch import BatchStatus, StageStatus
+from dayroll.batches.batch import BatchStatus
+from dayroll.batches.staleness import StageStatus
 from dayroll.cli import output
-from dayroll.cli.arguments import Day, Limit, OptionalFirst, OptionalLast, Tenant, listed
+from dayroll.cli.arguments import Day, Limit, OptionalFirst, OptionalLast, Tenant, read_up_to
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.errors import NotFound
 
@@ -56,7 +59,7 @@ def list_(
     filters = {"pipeline_stage": stage, "status": status, "is_current": current}
     where: dict[str, Any] = {name: value for name, value in filters.items() if value}
     which, read = (tenant, first, last), cli.app.batches.between
-    found = listed(lambda cursor, n: read(*which, cursor=cursor, limit=n, **where), limit)
+    found = read_up_to(lambda cursor, n: read(*which, cursor=cursor, limit=n, **where), limit)
     found.sort(key=lambda batch: (batch.business_date, batch.pipeline_stage, batch.attempt))
     cli.table(
         found, "business_date pipeline_stage attempt batch_id status is_current error_details"

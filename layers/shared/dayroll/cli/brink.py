@@ -1,3 +1,5 @@
+"""The `brink` commands."""
+
 import os
 from dataclasses import astuple, fields
 from typing import Annotated
@@ -54,7 +56,7 @@ def backfill(
     asked = cli.app.schedules.backfill(
         tenant, job, first, last, only_missing=only_missing, options=options, actor=actor()
     )
-    schedules.follow(cli, tenant, job, asked, wait)
+    schedules.report_request(cli, tenant, job, asked, wait)
 
 
 @command(commands, "sales", "brink sales diner-1 --from 2026-12-01 --to 2026-12-31 -o sales.csv")

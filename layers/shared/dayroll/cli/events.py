@@ -1,5 +1,15 @@
+"""The `events` commands."""
+
 from dayroll.cli import output
-from dayroll.cli.arguments import First, Last, Limit, OptionalFirst, OptionalLast, Tenant, listed
+from dayroll.cli.arguments import (
+    First,
+    Last,
+    Limit,
+    OptionalFirst,
+    OptionalLast,
+    Tenant,
+    read_up_to,
+)
 from dayroll.cli.session import Session, command, group
 
 commands = group("List events, and send them again.")
@@ -15,7 +25,7 @@ def list_(
 ) -> None:
     """List a workspace's events, newest first."""
     which, read = (tenant, first, last), cli.app.events.page
-    events = listed(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit)
+    events = read_up_to(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit)
     rows = (
         (
             *(e.get("detected_on") or e["business_date"], e["type"]),

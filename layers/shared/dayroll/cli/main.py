@@ -6,10 +6,8 @@ import sys
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from dayroll.cli.exit_status import BAD_INPUT, TROUBLE
 from dayroll.errors import DayrollError, Unavailable
-
-TROUBLE = 1
-BAD_INPUT = 2
 
 _EXTRAS = {"typer": "cli", "rich": "cli", "yaml": "local", "ministack": "local"}
 

@@ -1,3 +1,5 @@
+"""The `memberships` commands."""
+
 from collections.abc import Iterator
 from datetime import date
 from typing import Annotated
@@ -5,12 +7,12 @@ from typing import Annotated
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import Limit, Tenant, date_option, date_or, listed
-from dayroll.cli.main import TROUBLE
+from dayroll.cli.arguments import Limit, Tenant, date_option, date_or, read_up_to
+from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.errors import NotFound
 from dayroll.memberships.standing import Standing, Status
-from dayroll.memberships.views import Record
+from dayroll.memberships.views import MembershipRecord
 
 commands = group("Enrol, renew, cancel, freeze and look up memberships.")
 
@@ -25,12 +27,12 @@ def _sentence(name: str, s: Standing) -> str:
     )
 
 
-def _done(cli: Session, record: Record) -> None:
+def _done(cli: Session, record: MembershipRecord) -> None:
     lines = [_sentence(record.membership_id, record.standing), *_outlook(record)]
     cli.say(record, "\n".join(lines))
 
 
-def _outlook(record: Record) -> Iterator[str]:
+def _outlook(record: MembershipRecord) -> Iterator[str]:
     if record.cancellation:
         yield f"It is cancelled with {record.cancellation.last_day} as the last day."
     coming = [s for s in record.timeline if s.first and s.first > record.standing.on]
@@ -187,7 +189,9 @@ def door(cli: Session, tenant: Tenant, member: str, on: On = None) -> None:
 @command(commands, "history", "memberships history gym-1 m-17")
 def history(cli: Session, tenant: Tenant, membership: Membership, limit: Limit = 100) -> None:
     """List writes, detections and events, newest first."""
-    changes = listed(lambda *page: cli.app.memberships.history(tenant, membership, *page), limit)
+    changes = read_up_to(
+        lambda *page: cli.app.memberships.history(tenant, membership, *page), limit
+    )
     rows = (
         (
             *(c.at, c.action, c.actor, c.status),
@@ -215,7 +219,7 @@ def list_(
 ) -> None:
     """List memberships."""
     page = cli.app.memberships.page
-    found = listed(
+    found = read_up_to(
         lambda cursor, size: page(
             tenant, status=status, ending_by=ending_by, cursor=cursor, limit=size
         ),

@@ -1,16 +1,18 @@
+"""The `status`, `sweep` and `forecast` commands."""
+
 from typing import Annotated
 
 import typer
 
-from dayroll.aws.queries import every
 from dayroll.cli import output
 from dayroll.cli.arguments import DryRun, Tenant, Wait
-from dayroll.cli.main import TROUBLE
+from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.output import counted
-from dayroll.cli.schedules import follow, print_schedules
+from dayroll.cli.schedules import print_schedules, report_request
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.ids import SYSTEM_TENANT
-from dayroll.memberships import sweep as sweeps
+from dayroll.memberships.sweep.names import SWEEP_JOB, sweep_options
+from dayroll.paging import every
 
 commands = group("")
 
@@ -24,7 +26,9 @@ def status(
     tenant: Annotated[str | None, typer.Argument(help="Only this workspace.")] = None,
 ) -> None:
     """Did last night run everywhere? Exits 1 if a schedule is paused, failing or late."""
-    found = cli.app.schedules.of(tenant) if tenant else list(every(cli.app.schedules.overview))
+    found = (
+        cli.app.schedules.of_tenant(tenant) if tenant else list(every(cli.app.schedules.overview))
+    )
     found = [
         s for s in found if tenant or not (s.closed or (s.ok and s.tenant_id == SYSTEM_TENANT))
     ]
@@ -57,10 +61,10 @@ def sweep(
 ) -> None:
     """Sweep a workspace now, for its current business date."""
     if not dry_run:
-        options = sweeps.run_options(everything)
-        run = cli.app.schedules.run_now(tenant, sweeps.JOB, options=options, actor=actor())
-        return follow(cli, tenant, sweeps.JOB, run, wait)
-    preview = cli.app.forecasts.sweep_now(tenant, everything=everything)
+        options = sweep_options(everything)
+        run = cli.app.schedules.run_now(tenant, SWEEP_JOB, options=options, actor=actor())
+        return report_request(cli, tenant, SWEEP_JOB, run, wait)
+    preview = cli.app.forecasts.sweep_now(tenant, select_all=everything)
 
     def for_people() -> None:
         output.print_records(preview.changes, _CHANGE)

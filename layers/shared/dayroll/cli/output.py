@@ -27,7 +27,7 @@ def remark(text: str) -> None:
 
 
 def cell(value: object) -> str:
-    """Any value as one line, in which nothing can act on the terminal."""
+    """Format any value as one line, in which nothing can act on the terminal."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, datetime):
@@ -69,7 +69,7 @@ def counted(number: int, noun: str) -> str:
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal. Elsewhere, a line at each tenth of work that has proved long."""
+    """Show a bar on a terminal. Elsewhere, after five seconds, print a line at each tenth."""
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
@@ -92,12 +92,12 @@ def csv_file(path: Path | None) -> AbstractContextManager[TextIO]:
         return nullcontext(sys.stdout)
     if path.suffix.lower() in (".xlsx", ".xls", ".tsv"):
         raise InvalidInput(f"the export is CSV; name it {path.with_suffix('.csv').name}")
-    return whole_file(path, "utf-8-sig")  # Excel needs the mark.
+    return atomic_write(path, "utf-8-sig")  # Excel needs the byte-order mark.
 
 
 @contextmanager
-def whole_file(path: Path, encoding: str) -> Iterator[TextIO]:
-    """A file that appears only once it is whole."""
+def atomic_write(path: Path, encoding: str) -> Iterator[TextIO]:
+    """Write a temporary file, and rename it to `path` once it is complete."""
     draft = path.parent / f".{path.name}.{new_id()}"
     try:
         with draft.open("w", encoding=encoding, newline="") as file:

@@ -1,3 +1,5 @@
+"""The `import` and `export` commands."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +12,8 @@ from dayroll.cli.output import counted
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.errors import InvalidInput
 from dayroll.memberships.roster.file import Roster, read_roster
-from dayroll.memberships.roster.lines import FileOptions
-from dayroll.memberships.roster.service import Imported
+from dayroll.memberships.roster.rows import FileOptions
+from dayroll.memberships.roster.service import ImportReport
 
 commands = group("")
 
@@ -50,7 +52,7 @@ def import_(
 
 def load(
     app: Dayroll, roster: Roster, dry_run: bool = False, overwrite: bool = False
-) -> list[Imported]:
+) -> list[ImportReport]:
     with output.progress("Memberships", sum(map(len, roster.tenants.values()))) as advance:
         reports = app.rosters.load(
             roster, dry_run=dry_run, overwrite=overwrite, actor=actor(), progress=advance
@@ -59,7 +61,7 @@ def load(
     return reports
 
 
-def remark_on(roster: Roster, reports: list[Imported]) -> None:
+def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
     if roster.skipped:
         output.remark(f"Skipped {counted(roster.skipped, 'row')} with a blank end.")
     if denied := sum(report.rows_denied_by_status for report in reports):

@@ -10,22 +10,22 @@ from pathlib import Path
 import boto3
 import msgspec
 
-from dayroll.app import Dayroll
 from dayroll.aws.stack import Stack
+from dayroll.backend import Backend
 from dayroll.errors import Conflict
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningSandbox:
     endpoint_url: str
     stack: Stack
 
     @contextmanager
-    def connect(self) -> Iterator[Dayroll]:
+    def connect(self) -> Iterator[Backend]:
         from dayroll.local.emulator import pointed_at
 
         with pointed_at(self.endpoint_url):
-            yield Dayroll(self.stack, boto3.Session())
+            yield Backend(self.stack, boto3.Session())
 
 
 def _note() -> Path:
@@ -33,7 +33,7 @@ def _note() -> Path:
 
 
 @contextmanager
-def advertised(running: Running) -> Iterator[None]:
+def advertised(running: RunningSandbox) -> Iterator[None]:
     """The note counts only while it is locked, and the lock ends with this process."""
     _note().parent.mkdir(parents=True, exist_ok=True)
     with _note().open("ab") as note:
@@ -47,12 +47,12 @@ def advertised(running: Running) -> Iterator[None]:
         yield
 
 
-def find() -> Running | None:
+def find() -> RunningSandbox | None:
     try:
         with _note().open("rb") as note:
             fcntl.flock(note, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
-        return msgspec.json.decode(_note().read_bytes(), type=Running)
+        return msgspec.json.decode(_note().read_bytes(), type=RunningSandbox)
     except FileNotFoundError:
         pass
     return None

@@ -1,3 +1,5 @@
+"""The `schedules` commands."""
+
 import json
 import time
 from contextlib import suppress
@@ -6,7 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from dayroll.aws.queries import every
 from dayroll.cli import output
 from dayroll.cli.arguments import (
     Day,
@@ -17,15 +18,16 @@ from dayroll.cli.arguments import (
     OptionalLast,
     Tenant,
     Wait,
-    listed,
     load_jobs,
-    pairs,
+    parse_pairs,
+    read_up_to,
 )
-from dayroll.cli.main import TROUBLE
+from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.errors import InvalidInput, Unavailable
-from dayroll.memberships import sweep
-from dayroll.schedules.overview import PATIENCE, Health
+from dayroll.memberships.sweep.names import SWEEP_JOB
+from dayroll.paging import every
+from dayroll.schedules.health import LATE_AFTER, ScheduleHealth
 from dayroll.schedules.schedule import Occurrence, OccurrenceStatus
 from dayroll.schedules.service import PAUSE_REASON
 
@@ -42,8 +44,8 @@ Values = Annotated[
 _OCCURRENCE = "business_date run_id kind status failures ended_at result error"
 
 
-def print_schedules(found: list[Health]) -> None:
-    def row(s: Health) -> tuple[object, ...]:
+def print_schedules(found: list[ScheduleHealth]) -> None:
+    def row(s: ScheduleHealth) -> tuple[object, ...]:
         night = (s.nights[-1].business_date, s.nights[-1].state) if s.nights else (None, "not due")
         notes = ["closed" * s.closed, f"paused: {s.paused.reason}" if s.paused else "", s.error]
         notes += [
@@ -56,7 +58,7 @@ def print_schedules(found: list[Health]) -> None:
     )
 
 
-def follow(cli: Session, tenant: str, job: str, run: Occurrence, wait: bool) -> None:
+def report_request(cli: Session, tenant: str, job: str, run: Occurrence, wait: bool) -> None:
     """Report a request, or wait until it is finished or has failed once."""
     if not wait:
         return cli.say(run, f"Queued {job} for {run.business_date} as run {run.run_id}.")
@@ -67,7 +69,7 @@ def follow(cli: Session, tenant: str, job: str, run: Occurrence, wait: bool) -> 
             break
         if waiting != seen:
             seen, since = waiting, time.monotonic()
-        elif time.monotonic() - since > 4 * PATIENCE.total_seconds():
+        elif time.monotonic() - since > 4 * LATE_AFTER.total_seconds():
             raise Unavailable(f"run {run.run_id} has not moved for an hour; see `dayroll status`")
         time.sleep(min(2, 0.2 + (time.monotonic() - since) / 10))
     found = every(
@@ -81,14 +83,14 @@ def follow(cli: Session, tenant: str, job: str, run: Occurrence, wait: bool) -> 
 
 
 def _values(option: str, given: list[str] | None) -> dict[str, Any]:
-    values: dict[str, Any] = pairs(option, given)
+    values: dict[str, Any] = parse_pairs(option, given)
     for name, text in values.items():
         with suppress(ValueError):
             values[name] = json.loads(text)
     return values
 
 
-def _show(cli: Session, schedule: Health) -> None:
+def _show(cli: Session, schedule: ScheduleHealth) -> None:
     cli.show(schedule, lambda: print_schedules([schedule]))
 
 
@@ -118,7 +120,7 @@ def remove(cli: Session, tenant: Tenant, job: JobName) -> None:
 @command(commands, "list", "schedules list gym-1")
 def list_(cli: Session, tenant: Tenant) -> None:
     """List a workspace's schedules."""
-    found = cli.app.schedules.of(tenant)
+    found = cli.app.schedules.of_tenant(tenant)
     cli.show(found, lambda: print_schedules(found))
 
 
@@ -126,7 +128,7 @@ def list_(cli: Session, tenant: Tenant) -> None:
 def history(
     cli: Session,
     tenant: Tenant,
-    job: JobName = sweep.JOB,
+    job: JobName = SWEEP_JOB,
     first: OptionalFirst = None,
     last: OptionalLast = None,
     limit: Limit = 30,
@@ -134,14 +136,16 @@ def history(
     """List occurrences: the unfinished, then the newest."""
     which = (tenant, job, first, last)
     read = cli.app.schedules.occurrences
-    cli.table(listed(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit), _OCCURRENCE)
+    cli.table(
+        read_up_to(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit), _OCCURRENCE
+    )
 
 
 @command(commands, "pause", "schedules pause gym-1 --reason 'billing migration'")
 def pause(
     cli: Session,
     tenant: Tenant,
-    job: JobName = sweep.JOB,
+    job: JobName = SWEEP_JOB,
     reason: Annotated[str, typer.Option(help="Shown by status.")] = PAUSE_REASON,
 ) -> None:
     """Pause a schedule. A run that is under way finishes."""
@@ -152,7 +156,7 @@ def pause(
 def resume(
     cli: Session,
     tenant: Annotated[str | None, typer.Argument(help="The workspace's tenant id.")] = None,
-    job: JobName = sweep.JOB,
+    job: JobName = SWEEP_JOB,
     everything: Annotated[bool, typer.Option("--all", help="Each that paused itself.")] = False,
 ) -> None:
     """Resume a schedule, or end its wait for a retry. It catches up at the next tick."""
@@ -176,7 +180,7 @@ def run(
     asked = cli.app.schedules.run_now(
         tenant, job, options=_values("--option", option), actor=actor()
     )
-    follow(cli, tenant, job, asked, wait)
+    report_request(cli, tenant, job, asked, wait)
 
 
 @command(
@@ -197,7 +201,7 @@ def rerun(
     asked = cli.app.schedules.rerun(
         tenant, job, day, from_stage=from_stage, only=only, options=options, actor=actor()
     )
-    follow(cli, tenant, job, asked, wait)
+    report_request(cli, tenant, job, asked, wait)
 
 
 @command(commands, "backfill", "schedules backfill gym-1 visits --from 2026-12-01 --to 2026-12-31")
@@ -216,7 +220,7 @@ def backfill(
     asked = cli.app.schedules.backfill(
         tenant, job, first, last, only_missing=only_missing, options=options, actor=actor()
     )
-    follow(cli, tenant, job, asked, wait)
+    report_request(cli, tenant, job, asked, wait)
 
 
 @command(commands, "cancel", "schedules cancel gym-1 visits RUN_ID")

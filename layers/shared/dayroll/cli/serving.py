@@ -1,3 +1,5 @@
+"""The `sandbox` and `console` commands."""
+
 import json
 import logging
 import threading
@@ -12,8 +14,8 @@ from dayroll.cli import output, rosters, sandbox_note
 from dayroll.cli.arguments import file_options, load_jobs
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.memberships.roster.file import read_roster
-from dayroll.memberships.roster.lines import FileOptions
-from dayroll.workspaces.workspace import Settings
+from dayroll.memberships.roster.rows import FileOptions
+from dayroll.workspaces.workspace import WorkspaceSettings
 
 commands = group("")
 
@@ -43,15 +45,17 @@ def sandbox(
     roster = read_roster(file, "default", options) if file else None
     with (
         local.sandbox(jobs=[orders, *(load_jobs(jobs) if jobs else [])]) as box,
-        sandbox_note.advertised(sandbox_note.Running(box.endpoint_url, box.app.aws.stack)),
-        serve(box.app, actor(), port) as console,
+        sandbox_note.advertised(
+            sandbox_note.RunningSandbox(box.endpoint_url, box.backend.aws.stack)
+        ),
+        serve(box.backend, actor(), port) as console,
     ):
         if env_file:
-            with output.whole_file(env_file, "utf-8") as out:
+            with output.atomic_write(env_file, "utf-8") as out:
                 json.dump({"Parameters": box.variables}, out)
         if roster:
             zones = dict.fromkeys(roster.tenants, timezone) | roster.timezones
-            wanted = [Settings(tenant, zone, grace_days) for tenant, zone in zones.items()]
+            wanted = [WorkspaceSettings(tenant, zone, grace_days) for tenant, zone in zones.items()]
             box.app.workspaces.apply(wanted, actor=actor())
             output.print_records(rosters.load(box.app, roster), "tenant_id created")
             print()
@@ -76,7 +80,7 @@ def console(cli: Session, port: Port = 0) -> None:
     from dayroll.console.server import serve
 
     logging.basicConfig(format=_LOG_FORMAT)
-    with serve(cli.app, actor(), port) as server:
+    with serve(cli.backend, actor(), port) as server:
         cli.say({"url": server.link}, f"Open {server.link}\nCtrl-C stops it.")
         print(end="", flush=True)
         threading.Event().wait()

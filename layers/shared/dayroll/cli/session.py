@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar, cast
 import typer
 
 from dayroll.app import Dayroll
+from dayroll.backend import Backend
 from dayroll.cli import output, sandbox_note
 from dayroll.errors import InvalidInput
 
@@ -39,13 +40,17 @@ class Session:
 
     @cached_property
     def app(self) -> Dayroll:
-        """The named stack, or else the running sandbox. Either way, it says which."""
+        return Dayroll(self.backend)
+
+    @cached_property
+    def backend(self) -> Backend:
+        """Connect to the named stack, or else to the running sandbox, and say which."""
         if self.stack and self.sandbox:
             raise InvalidInput("give --stack or --sandbox, not both")
         if not self.sandbox and (name := self.stack or os.environ.get("DAYROLL_STACK")):
-            app = Dayroll.from_stack(name)
-            output.remark(f"Using stack {name} in {app.aws.session.region_name}.")
-            return app
+            backend = Backend.from_stack(name)
+            output.remark(f"Using stack {name} in {backend.aws.session.region_name}.")
+            return backend
         if (running := sandbox_note.find()) is None:
             raise InvalidInput(
                 "there is nothing to act on: name a stack with --stack or DAYROLL_STACK, "

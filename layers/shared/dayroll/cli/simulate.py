@@ -1,3 +1,5 @@
+"""The `simulate` command."""
+
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -12,12 +14,12 @@ from dayroll.cli.rosters import remark_on
 from dayroll.cli.session import JsonOption, command, expand, group
 from dayroll.clock import DAY, Clock, check_range, check_zone, date_at
 from dayroll.memberships.roster.file import read_roster
-from dayroll.memberships.roster.lines import FileOptions
+from dayroll.memberships.roster.rows import FileOptions
 from dayroll.memberships.standing import Status
 from dayroll.outbox.entries import EventType
 
 if TYPE_CHECKING:
-    from dayroll.local.simulation import Plan, Simulation
+    from dayroll.local.simulation import Simulation, SimulationPlan
 
 commands = group("")
 
@@ -55,7 +57,7 @@ def simulate(
     first = first or date_at(check_zone(timezone), Clock().now()) + DAY
     last = last or first + (_DEFAULT_NIGHTS - 1) * DAY
     down = [_dates(text) for text in outage or ()]
-    plan = simulation.Plan(first, last, timezone, grace_days, down).checked()
+    plan = simulation.SimulationPlan(first, last, timezone, grace_days, down).checked()
     for start, end in down:
         if end < first or start > last:
             output.remark(f"The outage from {start} is outside the simulated nights.")
@@ -76,7 +78,7 @@ def _dates(text: str) -> tuple[date, date]:
     return dates
 
 
-def _print(result: "Simulation", plan: "Plan", tenants: list[str]) -> None:
+def _print(result: "Simulation", plan: "SimulationPlan", tenants: list[str]) -> None:
     """A row for each sweep where they fit a screen or two; otherwise a row for each date."""
     by_date = {day: [n for n in result.nights if n.business_date == day] for day in plan.dates}
     each = len(result.nights) <= _ROWS_SHOWN or len(tenants) == 1

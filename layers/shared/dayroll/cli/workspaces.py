@@ -1,3 +1,5 @@
+"""The `workspaces` commands."""
+
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -5,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import DryRun, Limit, Tenant, listed
+from dayroll.cli.arguments import DryRun, Limit, Tenant, read_up_to
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.workspaces.file import parse_reminders, read_workspaces
 from dayroll.workspaces.workspace import Workspace
@@ -89,7 +91,7 @@ def show(cli: Session, tenant: Tenant) -> None:
 @command(commands, "list", "workspaces list --limit 0")
 def list_(cli: Session, limit: Limit = 100) -> None:
     """List workspaces."""
-    cli.table(listed(cli.app.workspaces.page, limit), _FIELDS)
+    cli.table(read_up_to(cli.app.workspaces.page, limit), _FIELDS)
 
 
 @command(commands, "apply", "workspaces apply workspaces.csv --dry-run")

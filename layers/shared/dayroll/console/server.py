@@ -11,9 +11,11 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from dayroll.api import calls
+from dayroll.api.errors import error_response
 from dayroll.api.grants import Forbidden
-from dayroll.api.handler import MAX_BODY_BYTES, Api, error_reply
-from dayroll.app import Dayroll
+from dayroll.api.handler import Api
+from dayroll.api.middleware import MAX_BODY_BYTES
+from dayroll.backend import Backend
 from dayroll.errors import DayrollError, InvalidInput
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
@@ -30,12 +32,12 @@ class Console(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, app: Dayroll, actor: str, port: int) -> None:
+    def __init__(self, backend: Backend, actor: str, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Request)
         except (OSError, OverflowError) as error:
             raise InvalidInput(f"cannot listen on port {port}: {error}") from None
-        self.api, self.actor = Api(app, emit=lambda metrics: None), actor
+        self.api, self.actor = Api(backend, emit=lambda metrics: None), actor
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.link = f"{self.url}/?token={self.token}"
@@ -46,8 +48,8 @@ class Console(ThreadingHTTPServer):
 
 
 @contextmanager
-def serve(app: Dayroll, actor: str, port: int = 0) -> Iterator[Console]:
-    with Console(app, actor, port) as console:
+def serve(backend: Backend, actor: str, port: int = 0) -> Iterator[Console]:
+    with Console(backend, actor, port) as console:
         thread = threading.Thread(target=console.serve_forever, args=[0.05])
         thread.start()
         try:
@@ -72,8 +74,9 @@ class _Request(BaseHTTPRequestHandler):
                 reply = self._call_api()
                 self._send(reply.status_code, reply.headers, reply.text.encode())
         except DayrollError as error:
-            refusal = error_reply(error)
-            self._send(refusal.status, {"Content-Type": "application/json"}, refusal.body.encode())
+            refusal = error_response(error)
+            headers = {"Content-Type": "application/json"}
+            self._send(refusal.status_code, headers, str(refusal.body).encode())
 
     do_GET = do_PUT = do_POST = do_DELETE = do_PATCH = do_OPTIONS = _serve
 
@@ -83,7 +86,7 @@ class _Request(BaseHTTPRequestHandler):
         if host not in self.server.hosts or origin not in (None, f"http://{host}"):
             raise Forbidden("this server answers only its own page")
 
-    def _call_api(self) -> calls.Reply:
+    def _call_api(self) -> calls.ApiReply:
         given = self.headers.get("Authorization", "").encode(errors="replace")
         if not secrets.compare_digest(given, f"Bearer {self.server.token}".encode()):
             raise Forbidden("the token is missing or old; open the link that was printed at launch")
@@ -93,7 +96,7 @@ class _Request(BaseHTTPRequestHandler):
         body = self.rfile.read(min(int(length), MAX_BODY_BYTES + 1))
         claims = calls.claims(self.server.actor, ["operator"])
         event = calls.event(self.command, self.path, claims, dict(self.headers), body)
-        return calls.Reply.of(self.server.api(event, LambdaContext()))
+        return calls.ApiReply.from_lambda(self.server.api(event, LambdaContext()))
 
     def _send(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         self.send_response(status)

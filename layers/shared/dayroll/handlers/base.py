@@ -11,7 +11,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from dayroll.app import Dayroll
+from dayroll.backend import Backend
 
 NAMESPACE = "Dayroll"
 
@@ -23,33 +23,35 @@ def time_left(context: LambdaContext) -> timedelta:
 
 
 class Handler(ABC):
-    def __init__(self, app: Dayroll | None = None, emit: Emit = print) -> None:
-        """In Lambda, give neither: the first call connects, and metrics go to the log."""
-        self._app, self._emit = app, emit
+    def __init__(self, backend: Backend | None = None, emit: Emit = print) -> None:
+        """The sandbox passes these. In Lambda the first call connects, and metrics are printed."""
+        self._backend, self._emit = backend, emit
         self._logger: Logger | None = None
 
     def __call__(self, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-        if self._app is None:
+        if self._backend is None:
             if local_stack := os.environ.get("DAYROLL_ENDPOINT_URL"):
-                os.environ["AWS_ENDPOINT_URL"] = local_stack  # For jobs' own clients too.
-            self._app = Dayroll.from_env()
+                os.environ["AWS_ENDPOINT_URL"] = local_stack  # Jobs' own clients use it too.
+            self._backend = Backend.from_env()
             self._logger = Logger(service="dayroll")  # Formats the logger that the features use.
         if self._logger:
             self._logger.append_keys(request_id=context.aws_request_id)
         try:
-            return self.handle(self._app, event, context)
+            return self._handle(self._backend, event, context)
         finally:
-            self._report(self._app)
+            self._emit_metrics(self._backend)
 
     @abstractmethod
-    def handle(self, app: Dayroll, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+    def _handle(
+        self, backend: Backend, event: dict[str, Any], context: LambdaContext
+    ) -> dict[str, Any]:
         pass
 
-    def _report(self, app: Dayroll) -> None:
-        if not (values := app.tally.take()):
+    def _emit_metrics(self, backend: Backend) -> None:
+        if not (values := backend.metrics.flush()):
             return
-        # The stack is the only dimension: each value of one is billed as a metric of its own.
-        metrics = EphemeralMetrics(namespace=NAMESPACE, service=app.aws.stack.stack_name)
+        # The stack is the only dimension, as each value of a dimension is billed as a metric.
+        metrics = EphemeralMetrics(namespace=NAMESPACE, service=backend.aws.stack.stack_name)
         for name, value in values.items():
             unit = MetricUnit.Seconds if name.endswith("Seconds") else MetricUnit.Count
             metrics.add_metric(name.value, unit, value)

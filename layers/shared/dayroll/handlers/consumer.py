@@ -1,33 +1,56 @@
-"""The queue's consumer."""
+"""The consumer's Lambda handler, which the queue invokes."""
 
 import logging
 from collections.abc import Iterable
 from typing import Any
 
+from aws_lambda_powertools.utilities.batch import (
+    BatchProcessor,
+    EventType,
+    process_partial_response,
+)
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from dayroll.app import Dayroll
+from dayroll.backend import Backend
 from dayroll.handlers.base import Emit, Handler, time_left
+from dayroll.idempotency.purge import purge_job
+from dayroll.memberships.sweep.job import sweep_job
 from dayroll.schedules import messages
-from dayroll.schedules.job import Job, registry
+from dayroll.schedules.invoke import invoke_queued
+from dayroll.schedules.job import Job, jobs_by_name
 
 log = logging.getLogger("dayroll")
 
 
 class Consumer(Handler):
-    def __init__(
-        self, jobs: Iterable[Job] = (), app: Dayroll | None = None, emit: Emit = print
-    ) -> None:
-        super().__init__(app, emit)
-        self._jobs = registry(jobs).values()
+    """The Lambda handler that runs your jobs and the built-in ones: `Consumer(jobs=[visits])`."""
 
-    def handle(self, app: Dayroll, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-        """A stage's failure is recorded on its schedule. Only what could not be is reported."""
-        runner, failed = app.runner(self._jobs), []
-        for record in event["Records"]:
+    def __init__(
+        self, jobs: Iterable[Job] = (), backend: Backend | None = None, emit: Emit = print
+    ) -> None:
+        super().__init__(backend, emit)
+        self._own_jobs = jobs_by_name(jobs).values()
+        if backend:
+            self._all_jobs(backend)  # Refuses a clash with a built-in job before any message.
+
+    def _all_jobs(self, backend: Backend) -> dict[str, Job]:
+        return jobs_by_name([sweep_job(backend), purge_job(backend), *self._own_jobs])
+
+    def _handle(
+        self, backend: Backend, event: dict[str, Any], context: LambdaContext
+    ) -> dict[str, Any]:
+        """A stage's failure is recorded on its schedule, and does not fail the message."""
+        jobs = self._all_jobs(backend)
+
+        def handle_record(record: SQSRecord) -> None:
             try:
-                runner.consume(messages.parse(record["body"]), lambda: time_left(context))
+                invoke_queued(
+                    backend, jobs, messages.parse(record.body), lambda: time_left(context)
+                )
             except Exception:
-                log.exception("message not handled", extra={"message_id": record["messageId"]})
-                failed.append({"itemIdentifier": record["messageId"]})
-        return {"batchItemFailures": failed}
+                log.exception("message not handled", extra={"message_id": record.message_id})
+                raise
+
+        processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
+        return dict(process_partial_response(event, handle_record, processor, context))

@@ -1,31 +1,38 @@
-"""The minute tick."""
+"""The dispatcher's Lambda handler, which EventBridge invokes each minute."""
 
 from datetime import timedelta
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from dayroll.app import Dayroll
+from dayroll.backend import Backend
 from dayroll.handlers.base import Handler, time_left
-from dayroll.tally import Metric
+from dayroll.idempotency.purge import purge_job
+from dayroll.metrics import Metric
+from dayroll.schedules.built_in import ensure_system_schedule
+from dayroll.schedules.claim import claim_due_occurrences
 
-# What is left when the tick stops starting pages. The next tick takes up the rest.
+# The tick starts no new page with less time left than this. The next tick takes up the rest.
 _RESERVE = timedelta(seconds=15)
 
 
 class Dispatcher(Handler):
+    """The Lambda handler that queues due work and sends unpublished events: `Dispatcher()`."""
+
     _purge_scheduled = False
 
-    def handle(self, app: Dayroll, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+    def _handle(
+        self, backend: Backend, event: dict[str, Any], context: LambdaContext
+    ) -> dict[str, Any]:
         def out_of_time() -> bool:
             return time_left(context) < _RESERVE
 
         try:
-            queued = app.dispatch.run(out_of_time)
+            queued = claim_due_occurrences(backend, out_of_time)
         finally:
-            app.outbox.publish_overdue(out_of_time)
+            backend.outbox.publish_overdue(out_of_time)
         if not self._purge_scheduled:
-            app.schedules.ensure_system(app.idempotency.purge_job)
+            ensure_system_schedule(backend, purge_job(backend))
             self._purge_scheduled = True
-        app.tally.add(Metric.HEARTBEAT)
+        backend.metrics.add(Metric.HEARTBEAT)
         return {"queued": queued}

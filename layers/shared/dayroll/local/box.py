@@ -14,9 +14,11 @@ import boto3
 import botocore.session
 from botocore.loaders import create_loader
 
+from dayroll.api import calls
 from dayroll.app import Dayroll
 from dayroll.aws.clients import WORKERS, Aws
 from dayroll.aws.stack import Stack
+from dayroll.backend import Backend
 from dayroll.clock import Clock
 from dayroll.errors import InvalidInput
 from dayroll.handlers.consumer import Consumer
@@ -30,38 +32,43 @@ from dayroll.outbox.entries import Event
 from dayroll.schedules.job import Job
 
 if TYPE_CHECKING:
-    from dayroll.api.calls import Reply
     from dayroll.api.handler import Api
 
 MINUTE = timedelta(minutes=1)
 
 
 class Sandbox:
+    """A local stack whose handlers run in this process, when its methods tell them to.
+
+    `app` is its `Dayroll`, and `endpoint_url` the emulator's address.
+    """
+
     def __init__(
-        self, app: Dayroll, jobs: Sequence[Job], endpoint_url: str, inbox: str, harness: Aws
+        self, backend: Backend, jobs: Sequence[Job], endpoint_url: str, inbox: str, harness: Aws
     ) -> None:
-        """`harness` does AWS's part with its own clients, so that the app's can be watched."""
-        self.app, self.endpoint_url, self._inbox, self._harness = app, endpoint_url, inbox, harness
-        self.metrics: deque[str] = deque(maxlen=10_000)  # As the handlers print them.
-        self.dispatcher = Dispatcher(app, self.metrics.append)
-        self.consumer = Consumer(jobs, app, self.metrics.append)
-        app.runner(jobs)  # Refuses a clash with a built-in job now, not at the first message.
+        """`harness` has the clients that play AWS's part, so tests can watch `backend`'s alone."""
+        self.backend, self.app, self.endpoint_url = backend, Dayroll(backend), endpoint_url
+        self._inbox, self._harness = inbox, harness
+        self.metrics: deque[str] = deque(maxlen=10_000)  # The lines that the handlers would print.
+        self.dispatcher = Dispatcher(backend, self.metrics.append)
+        self.consumer = Consumer(jobs, backend, self.metrics.append)
         self._events: list[Event] = []
         self._ticked: datetime | None = None
 
     @property
     def now(self) -> datetime:
-        return self.app.clock.now()
+        """The time on the sandbox's clock."""
+        return self.backend.clock.now()
 
     @property
     def variables(self) -> dict[str, str]:
         """The environment that points a function at this stack."""
-        names = asdict(self.app.aws.stack) | {"endpoint_url": self.endpoint_url}
+        names = asdict(self.backend.aws.stack) | {"endpoint_url": self.endpoint_url}
         return {f"DAYROLL_{name.upper()}": value for name, value in names.items()}
 
     def jump_to(self, instant: datetime) -> None:
         """Move the clock and deliver nothing on the way, as in an outage."""
-        if not isinstance(clock := self.app.clock, JumpingClock):
+        if not isinstance(clock := self.backend.clock, JumpingClock):
             raise InvalidInput("this sandbox runs on the real clock; give it now= to move time")
         if invocation.check_aware(instant) < self.now:
             raise InvalidInput(f"the clock is at {self.now} and cannot go back to {instant}")
@@ -78,12 +85,12 @@ class Sandbox:
         self.jump_to(max(instant, self.now))
 
     def next_tick(self) -> datetime | None:
-        """The next whole minute at which the dispatcher would find something to do."""
+        """Return the next whole minute at which the dispatcher would find something to do."""
         earliest = self.now
         if self._ticked is not None:
             pages = self._harness.client("dynamodb").get_paginator("scan")
             found = pages.paginate(
-                TableName=self.app.aws.stack.table_name,
+                TableName=self.backend.aws.stack.table_name,
                 IndexName="wake",
                 ProjectionExpression="wake_at",
             )
@@ -96,25 +103,27 @@ class Sandbox:
     def tick(self) -> None:
         """Invoke the dispatcher once, now."""
         self._ticked = self.now
-        self.dispatcher(invocation.tick_event(self.now), Context("Dispatcher", self.app.clock))
+        self.dispatcher(invocation.tick_event(self.now), Context("Dispatcher", self.backend.clock))
 
     def drain(self) -> None:
         """Hand the consumer each message that is waiting."""
-        for messages in self._receive(self.app.aws.stack.queue_url):
+        for messages in self._receive(self.backend.aws.stack.queue_url):
             for message in messages:
                 self.deliver(message)
 
     def take_messages(self) -> list[Mapping[str, Any]]:
         """Take the waiting messages off the queue, to lose them or to `deliver` them at will."""
-        return [m for messages in self._receive(self.app.aws.stack.queue_url) for m in messages]
+        return [m for messages in self._receive(self.backend.aws.stack.queue_url) for m in messages]
 
     def deliver(self, message: Mapping[str, Any]) -> bool:
-        """Invoke the consumer. Says whether it handled the message; if not, the row re-sends it."""
-        reply = self.consumer(invocation.queue_event(message), Context("Consumer", self.app.clock))
+        """Invoke the consumer with one message. Returns whether it handled the message."""
+        reply = self.consumer(
+            invocation.queue_event(message), Context("Consumer", self.backend.clock)
+        )
         return not reply["batchItemFailures"]
 
     def events(self) -> list[Event]:
-        """The detail of each event that a subscriber of the bus has received so far."""
+        """Return the detail of each event that a subscriber of the bus has received so far."""
         for messages in self._receive(self._inbox):
             self._events += [json.loads(message["Body"])["detail"] for message in messages]
         return list(self._events)
@@ -128,18 +137,19 @@ class Sandbox:
         json: Any = None,
         headers: Mapping[str, str] | None = None,
         subject: str = "sandbox",
-    ) -> "Reply":
+    ) -> calls.ApiReply:
         """Call the API function as someone whose token holds these grants."""
-        from dayroll.api import calls
-
         event = calls.event(method, path, calls.claims(subject, grants), headers, calls.body(json))
-        return calls.Reply.of(self.api(event, Context("ApiFunction", self.app.clock)))
+        return calls.ApiReply.from_lambda(
+            self.api(event, Context("ApiFunction", self.backend.clock))
+        )
 
     @cached_property
     def api(self) -> "Api":
+        """The API's Lambda handler."""
         from dayroll.api.handler import Api
 
-        return Api(self.app, self.metrics.append)
+        return Api(self.backend, self.metrics.append)
 
     def _receive(self, queue_url: str) -> Iterator[Sequence[Mapping[str, Any]]]:
         sqs = self._harness.sqs
@@ -163,7 +173,7 @@ def sandbox(
     endpoint_url: str | None = None,
     workers: int = WORKERS,
 ) -> Iterator[Sandbox]:
-    """A stack of its own, on a new emulator or the one at `endpoint_url`, gone when the block ends.
+    """Open a throwaway stack for a `with` block, on a new emulator or the one at `endpoint_url`.
 
     Its clock starts at `now` and moves only when told to; without `now` it is the real one.
     """
@@ -176,9 +186,9 @@ def sandbox(
             closing(Aws(Stack(*[name] * 5), _session(), clock, endpoint_url=url))
         )
         stack, inbox = held.enter_context(provision(harness, name))
-        app = Dayroll(stack, _session(), clock, workers, url)
-        held.callback(app.aws.close)
-        box = Sandbox(app, list(jobs), url, inbox, harness)
+        backend = Backend(stack, _session(), clock, workers, url)
+        held.callback(backend.aws.close)
+        box = Sandbox(backend, list(jobs), url, inbox, harness)
         os.environ.update(box.variables)
         yield box
 

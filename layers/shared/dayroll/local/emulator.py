@@ -1,6 +1,5 @@
 """Running ministack on loopback, and pointing this process at nothing else."""
 
-import ipaddress
 import os
 import signal
 import socket
@@ -15,6 +14,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from dayroll.errors import InvalidInput, Unavailable
+from dayroll.loopback import is_loopback
 
 LOOPBACK = "127.0.0.1"
 REGION = "us-east-1"
@@ -49,15 +49,13 @@ def is_listening(endpoint_url: str) -> bool:
 def check_loopback(endpoint_url: str) -> str:
     with suppress(ValueError):
         url = urlsplit(endpoint_url)
-        host = url.hostname or ""
-        on_loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
-        if url.scheme in ("http", "https") and url.port != 0 and on_loopback:
+        if url.scheme in ("http", "https") and url.port != 0 and is_loopback(url.hostname or ""):
             return endpoint_url
     raise InvalidInput(f"{endpoint_url!r} is not a loopback URL such as http://127.0.0.1:4566")
 
 
 def local_environment(endpoint_url: str) -> dict[str, str]:
-    """This process's variables, with every AWS setting replaced so that no account is in reach."""
+    """Copy this process's variables, replacing every AWS setting so that no account is in reach."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     return kept | {
         "AWS_ENDPOINT_URL": check_loopback(endpoint_url),
@@ -81,7 +79,7 @@ def pointed_at(endpoint_url: str) -> Iterator[None]:
 
 @contextmanager
 def emulator(endpoint_url: str | None = None) -> Iterator[str]:
-    """The URL of the given emulator, or else of a new one that lasts as long as the block."""
+    """Yield the given emulator's URL, or else start one that lasts as long as the block."""
     if endpoint_url:
         if not is_listening(endpoint_url):
             raise InvalidInput(f"nothing is listening at {endpoint_url}")

@@ -5,23 +5,23 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
 
-from dayroll.aws.queries import MAX_PAGE, every
 from dayroll.clock import DAY, check_range, check_zone, first_instant, zone
 from dayroll.errors import InvalidInput, Unavailable
 from dayroll.local.box import Sandbox, sandbox
 from dayroll.local.emulator import emulator
-from dayroll.memberships import sweep
 from dayroll.memberships.roster.file import Roster
-from dayroll.memberships.roster.service import Imported
+from dayroll.memberships.roster.service import ImportReport
+from dayroll.memberships.sweep.names import SWEEP_JOB
 from dayroll.outbox.entries import Event
-from dayroll.workspaces.workspace import Settings, check_days
+from dayroll.paging import MAX_PAGE, every
+from dayroll.workspaces.workspace import WorkspaceSettings, check_days
 
 MAX_NIGHTS = 3660
 _SECOND = timedelta(seconds=1)
 
 
 @dataclass(frozen=True)
-class Plan:
+class SimulationPlan:
     first: date
     last: date
     timezone: str = "UTC"
@@ -42,7 +42,7 @@ class Plan:
             tenants.setdefault(roster.timezones.get(tenant, self.timezone), []).append(tenant)
         return tenants
 
-    def checked(self) -> "Plan":
+    def checked(self) -> "SimulationPlan":
         check_range(self.first, self.last)
         if self.last - self.first >= MAX_NIGHTS * DAY:
             raise InvalidInput(f"a simulation covers at most {MAX_NIGHTS} nights")
@@ -51,7 +51,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Night:
+class SimulatedNight:
     tenant_id: str
     business_date: date
     started_at: str
@@ -62,7 +62,7 @@ class Night:
 
 
 @dataclass(frozen=True)
-class Cached:
+class CachedStatus:
     tenant_id: str
     membership_id: str
     status: str
@@ -70,15 +70,15 @@ class Cached:
 
 @dataclass
 class Simulation:
-    nights: list[Night] = field(default_factory=list)
+    nights: list[SimulatedNight] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
-    memberships: list[Cached] = field(default_factory=list)
-    imported: list[Imported] = field(default_factory=list)
+    memberships: list[CachedStatus] = field(default_factory=list)
+    imported: list[ImportReport] = field(default_factory=list)
 
 
 def simulate(
     roster: Roster,
-    plan: Plan,
+    plan: SimulationPlan,
     endpoint_url: str | None = None,
     progress: Callable[[int], object] = lambda nights: None,
 ) -> Simulation:
@@ -90,7 +90,9 @@ def simulate(
             # Where the zone skipped that day, its noon would fall in the first night.
             noon = min(noon, first_instant(zone_name, plan.first) - _SECOND)
             with sandbox(noon, endpoint_url=url) as box:
-                box.app.workspaces.apply([Settings(t, zone_name, plan.grace_days) for t in tenants])
+                box.app.workspaces.apply(
+                    [WorkspaceSettings(t, zone_name, plan.grace_days) for t in tenants]
+                )
                 theirs = replace(roster, tenants={t: roster.tenants[t] for t in tenants})
                 result.imported += box.app.rosters.load(theirs, actor="simulate")
                 for day in plan.dates:
@@ -110,16 +112,18 @@ def simulate(
 
 
 def _collect(
-    box: Sandbox, zone_name: str, tenants: list[str], plan: Plan, into: Simulation
+    box: Sandbox, zone_name: str, tenants: list[str], plan: SimulationPlan, into: Simulation
 ) -> None:
     app = box.app
     for tenant in tenants:
-        if (s := app.schedules.get(tenant, sweep.JOB)).error:
+        if (s := app.schedules.get(tenant, SWEEP_JOB)).error:
             raise Unavailable(f"the sweep of {tenant} on {s.next_date} failed: {s.error}")
         for stage in app.batches.status(tenant, plan.first, plan.last):
             if batch := stage.current:
                 started_at = batch.started_at.astimezone(zone(zone_name)).isoformat()
-                into.nights.append(Night(tenant, batch.business_date, started_at, **batch.details))
+                into.nights.append(
+                    SimulatedNight(tenant, batch.business_date, started_at, **batch.details)
+                )
         listed = every(partial(app.memberships.page, tenant, limit=MAX_PAGE))
-        into.memberships += [Cached(tenant, m.membership_id, m.status) for m in listed]
+        into.memberships += [CachedStatus(tenant, m.membership_id, m.status) for m in listed]
     into.events += [event for event in box.events() if event["type"].startswith("membership.")]

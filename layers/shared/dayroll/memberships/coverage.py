@@ -1,4 +1,4 @@
-"""The days that terms cover, as runs of day numbers (`date.toordinal`)."""
+"""The days that a membership's terms cover. Days are numbers here, as `date.toordinal` gives."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -6,68 +6,74 @@ from typing import NamedTuple
 
 from dayroll.memberships.facts import Facts, Freeze
 
-NEVER = 10**7  # Later than any date.
+NEVER = 10**7  # This day number is later than any date, and stands for an open end.
 
 
 class Span(NamedTuple):
+    """Consecutive days from `first` to `last` inclusive, followed by `grace` days of grace."""
+
     first: int
     last: int
-    grace: int = 0  # Days of it after `last`.
+    grace: int = 0
 
 
-def number(day: date | None) -> int:
+def day_number(day: date | None) -> int:
     return NEVER if day is None else day.toordinal()
 
 
-def day_of(ordinal: int) -> date | None:
-    return date.fromordinal(ordinal) if 0 < ordinal < NEVER else None
+def date_of(number: int) -> date | None:
+    """Return None for NEVER, and for 0, which stands for an open start."""
+    return date.fromordinal(number) if 0 < number < NEVER else None
 
 
-def merged(spans: Iterable[Span]) -> list[Span]:
-    """Join spans that overlap or adjoin. The one that ends a run gives its grace."""
-    runs: list[Span] = []
+def merge_spans(spans: Iterable[Span]) -> list[Span]:
+    """Join spans that overlap or adjoin. A joined span has the grace of the one that ends last."""
+    merged: list[Span] = []
     for span in sorted(spans):
-        if not runs or span.first > runs[-1].last + 1:
-            runs.append(span)
-        elif span[1:] > runs[-1][1:]:
-            runs[-1] = Span(runs[-1].first, span.last, span.grace)
-    return runs
+        if not merged or span.first > merged[-1].last + 1:
+            merged.append(span)
+        elif (span.last, span.grace) > (merged[-1].last, merged[-1].grace):
+            merged[-1] = Span(merged[-1].first, span.last, span.grace)
+    return merged
 
 
-def frozen(freezes: Iterable[Freeze]) -> list[Span]:
-    return merged(Span(number(freeze.starts_on), number(freeze.ends_on)) for freeze in freezes)
+def frozen_spans(freezes: Iterable[Freeze]) -> list[Span]:
+    return merge_spans(Span(day_number(f.starts_on), day_number(f.ends_on)) for f in freezes)
 
 
-def covered(facts: Facts, grace_days: int) -> list[Span]:
-    """Runs of covered days: terms, plus days earned by freezes, less what a cancellation clips."""
-    earning = frozen(freeze for freeze in facts.freezes if freeze.credit) if facts.freezes else []
-    by_limit: dict[date | None, list[Span]] = {}
+def covered_spans(facts: Facts, grace_days: int) -> list[Span]:
+    """Return the terms' days, plus days earned by freezes, less the days after any cutoff."""
+    credited = frozen_spans(f for f in facts.freezes if f.credit) if facts.freezes else []
+    by_cutoff: dict[date | None, list[Span]] = {}
     for term in facts.terms:
         grace = grace_days if term.grace_days is None else term.grace_days
-        span = Span(term.starts_on.toordinal(), number(term.ends_on), grace)
-        by_limit.setdefault(facts.limit(term), []).append(span)
-    runs = []
-    for last_day, spans in by_limit.items():
-        limit = number(last_day)
-        for first, last, grace in _with_earned_days(merged(spans), earning):
-            if first <= limit:
-                runs.append(Span(first, min(last, limit), max(0, min(grace, limit - last))))
-    return merged(runs) if len(by_limit) > 1 else runs
+        span = Span(term.starts_on.toordinal(), day_number(term.ends_on), grace)
+        by_cutoff.setdefault(facts.cutoff(term), []).append(span)
+    covered = []
+    for last_day, spans in by_cutoff.items():
+        cutoff = day_number(last_day)
+        for first, last, grace in _with_earned_days(merge_spans(spans), credited):
+            if first <= cutoff:
+                covered.append(Span(first, min(last, cutoff), max(0, min(grace, cutoff - last))))
+    return merge_spans(covered) if len(by_cutoff) > 1 else covered
 
 
 def _with_earned_days(paid: list[Span], freezes: list[Span]) -> list[Span]:
-    """Each frozen day earns another, so a run lasts until its paid days were all had unfrozen."""
+    """Lengthen each paid span until it holds as many unfrozen days as were paid for.
+
+    A span that grows into the next paid span is joined to it.
+    """
     if not freezes:
         return paid
-    runs: list[Span] = []
-    owed = 0
+    lengthened: list[Span] = []
+    paid_days = 0
     for span in paid:
-        joins = runs and span.first <= runs[-1].last + 1
-        first = runs.pop().first if joins else span.first
-        owed = (owed if joins else 0) + span.last - span.first + 1
-        last = first + owed - 1
+        joins = lengthened and span.first <= lengthened[-1].last + 1
+        first = lengthened.pop().first if joins else span.first
+        paid_days = (paid_days if joins else 0) + span.last - span.first + 1
+        last = first + paid_days - 1
         for freeze in freezes:
             if freeze.first <= last and freeze.last >= first:
                 last += freeze.last - max(freeze.first, first) + 1
-        runs.append(Span(first, min(last, NEVER), span.grace))
-    return runs
+        lengthened.append(Span(first, min(last, NEVER), span.grace))
+    return lengthened

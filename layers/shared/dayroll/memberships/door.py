@@ -1,8 +1,8 @@
-"""One person's standing over several memberships."""
+"""The door check: one person's standing over all the memberships that they hold."""
 
 from datetime import date
 
-from dayroll.memberships.coverage import Span, day_of, merged, number
+from dayroll.memberships.coverage import Span, date_of, day_number, merge_spans
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.standing import ENTITLED, Status, Timeline
 from dayroll.memberships.views import HeldStanding, MemberStanding
@@ -26,12 +26,12 @@ def member_standing(
         for membership_id, timeline in timelines.items()
     ]
     status = min((standing.status for standing in standings), key=_BEST_FIRST.index)
-    # Rights run on across memberships that overlap or adjoin.
-    rights = merged(
-        Span(number(stretch.first), number(stretch.last))
+    # A person's `access_through` extends across memberships that overlap or adjoin.
+    rights = merge_spans(
+        Span(day_number(stretch.first), day_number(stretch.last))
         for timeline in timelines.values()
         for stretch in timeline.stretches
         if stretch.status in ENTITLED
     )
-    through = max((span.last for span in rights if span.first <= number(day)), default=0)
-    return MemberStanding(member_id, day, status, status in ENTITLED, day_of(through), standings)
+    through = max((span.last for span in rights if span.first <= day_number(day)), default=0)
+    return MemberStanding(member_id, day, status, status in ENTITLED, date_of(through), standings)

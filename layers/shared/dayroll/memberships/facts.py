@@ -1,5 +1,6 @@
-"""What is known of a membership: its terms, freezes and cancellation."""
+"""What is known of a membership: its terms, freezes and cancellations. Standing follows from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -9,20 +10,18 @@ from dayroll.errors import InvalidInput
 from dayroll.ids import check_id, check_path_id
 from dayroll.workspaces.workspace import check_days
 
-MAX_TERMS = 1000  # Removed ones included. With the longest ids, this still fits one item.
+MAX_TERMS = 1000  # This counts removed terms too. With the longest ids, they still fit one item.
 MAX_FREEZES = 100
 MAX_CANCELLATIONS = 50
 
 
-# Terms and freezes are tuples because tuples are stored as arrays, and writes are billed by size.
 class Term(NamedTuple):
     term_id: str
     starts_on: date
-    ends_on: date | None  # None is for life.
-    grace_days: int | None = None  # None follows the workspace.
-    rejoin: bool = False
-    cut_after: date | None = None  # Set by an import's status column.
-    corrected: bool = False  # Changed by hand, so that an import leaves it alone.
+    ends_on: date | None  # None means that the term is for life.
+    grace_days: int | None = None  # None means that the workspace's grace days apply.
+    rejoin: bool = False  # A rejoin term is not ended by the cancellations made before it.
+    cut_after: date | None = None  # An import's status column denied the rights after this day.
 
     def checked(self) -> "Term":
         check_path_id("term_id", self.term_id)
@@ -34,23 +33,23 @@ class Term(NamedTuple):
 
 class Freeze(NamedTuple):
     starts_on: date
-    ends_on: date | None  # None is open-ended.
-    credit: bool = True
+    ends_on: date | None  # None means that the freeze lasts until someone ends it.
+    credit: bool = True  # Whether each frozen covered day is given back afterwards.
 
     def checked(self) -> "Freeze":
         _check_span(self.starts_on, self.ends_on)
         return self
 
-    def holds(self, day: date) -> bool:
+    def includes(self, day: date) -> bool:
         return self.starts_on <= day <= (self.ends_on or date.max)
 
 
 @dataclass(frozen=True)
 class Cancellation:
     last_day: date
-    ends_rejoins: tuple[str, ...] = ()  # The rejoin terms that it was made to end.
+    ends_rejoins: tuple[str, ...] = ()  # The ids of the rejoin terms that this also ends.
 
-    def binds(self, term: Term) -> bool:
+    def applies_to(self, term: Term) -> bool:
         return not term.rejoin or term.term_id in self.ends_rejoins
 
 
@@ -59,14 +58,11 @@ class Facts:
     member_id: str
     plan: str | None = None
     terms: tuple[Term, ...] = ()
-    removed: tuple[str, ...] = ()  # Tombstones of terms.
+    removed: tuple[str, ...] = ()  # The ids of removed terms, which may not be put again.
     freezes: tuple[Freeze, ...] = ()
-    cancellation: Cancellation | None = None
-    earlier: tuple[Cancellation, ...] = ()  # Those that the member came back from. They stand.
-    # What lets an import tell an old file from a new one, and its own doing from anyone else's:
-    removed_starts: tuple[date, ...] = ()
-    reopened_through: date | None = None  # The last end when a freeze or cancellation was lifted.
-    denied_on: date | None = None  # When a file's status froze or cancelled it.
+    cancellation: Cancellation | None = None  # The latest cancellation, which can be withdrawn.
+    # The member rejoined after each of these cancellations. They still end the older terms.
+    earlier: tuple[Cancellation, ...] = ()
 
     @property
     def cancellations(self) -> tuple[Cancellation, ...]:
@@ -78,18 +74,18 @@ class Facts:
 
     @property
     def has_rejoined(self) -> bool:
-        """Whether some term escapes the latest cancellation."""
-        return any(not latest.binds(t) for latest in self.cancellations[-1:] for t in self.terms)
+        """Whether there is a term that the latest cancellation does not end."""
+        return any(not c.applies_to(term) for c in self.cancellations[-1:] for term in self.terms)
 
     def term(self, term_id: str) -> Term | None:
         return next((term for term in self.terms if term.term_id == term_id), None)
 
-    def limit(self, term: Term) -> date | None:
-        """The last day on which a term can give anything, grace and earned days included."""
+    def cutoff(self, term: Term) -> date | None:
+        """Return the day after which a cancellation or an import denies a term's rights, if any."""
         if self.cancellation is None and not self.earlier:
             return term.cut_after
-        ends = [c.last_day for c in self.cancellations if c.binds(term)]
-        return min(filter(None, [term.cut_after, *ends]), default=None)
+        last_days = [c.last_day for c in self.cancellations if c.applies_to(term)]
+        return min(filter(None, [term.cut_after, *last_days]), default=None)
 
     def checked(self) -> "Facts":
         check_path_id("member_id", self.member_id)
@@ -104,8 +100,8 @@ class Facts:
         return self
 
 
-def in_order(terms: list[Term]) -> tuple[Term, ...]:
-    """One order for the same terms, however they arrived."""
+def sorted_terms(terms: Iterable[Term]) -> tuple[Term, ...]:
+    """Sort by start and id, so that the same terms compare equal whatever order they came in."""
     return tuple(sorted(terms, key=lambda term: (term.starts_on, term.term_id)))
 
 

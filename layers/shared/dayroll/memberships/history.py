@@ -1,4 +1,4 @@
-"""A membership's history: what each refresh or write recorded, and who made it."""
+"""A membership's history: the journal entry that each write or refresh leaves."""
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -6,22 +6,26 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from dayroll.aws.rows import Write
-from dayroll.memberships import store
-from dayroll.memberships.refresh import Detection, Refreshed, subject
+from dayroll.memberships.cache import Refreshed
+from dayroll.memberships.detections import Detection
+from dayroll.memberships.events import events_for, journal_subject
+from dayroll.memberships.membership import Membership
 from dayroll.memberships.standing import Status
-from dayroll.outbox.entries import Entry, Event
-from dayroll.outbox.service import for_writer
+from dayroll.outbox.entries import Event, JournalEntry
 
 
 class Cause(NamedTuple):
+    """Which operation made a change, who asked for it, and with what arguments."""
+
     action: str
     actor: str | None = None
     details: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class Change:
+class HistoryEntry:
+    """One write to a membership, or one refresh by a sweep, with its detections and events."""
+
     revision: int
     at: datetime
     business_date: date
@@ -34,8 +38,9 @@ class Change:
     events: list[Event] = field(default_factory=list)
 
 
-def entry(tenant_id: str, refreshed: Refreshed, cause: Cause, now: datetime) -> Entry:
-    new = refreshed.membership
+def to_journal_entry(
+    tenant_id: str, new: Membership, refreshed: Refreshed, cause: Cause, now: datetime
+) -> JournalEntry:
     note = cause._asdict() | {
         "business_date": new.cache.as_of,
         "status": new.cache.status,
@@ -43,17 +48,12 @@ def entry(tenant_id: str, refreshed: Refreshed, cause: Cause, now: datetime) -> 
         "detections": refreshed.detections,
     }
     note = {name: value for name, value in note.items() if value}
-    return Entry(tenant_id, subject(new.membership_id), new.revision, now, refreshed.events, note)
+    events = events_for(tenant_id, new, refreshed)
+    return JournalEntry(
+        tenant_id, journal_subject(new.membership_id), new.revision, now, events, note
+    )
 
 
-def record(
-    tenant_id: str, old: store.Stored, refreshed: Refreshed, cause: Cause, now: datetime
-) -> tuple[list[Write], Entry]:
-    """The cache, its detections and its events, as writes that commit together."""
-    made = entry(tenant_id, refreshed, cause, now)
-    return [*store.swap(tenant_id, old, refreshed.membership), for_writer(made)], made
-
-
-def change(made: Entry) -> Change:
-    place = {"revision": made.position, "at": made.at, "events": made.events}
-    return msgspec.convert(made.note | place, Change)
+def from_journal_entry(entry: JournalEntry) -> HistoryEntry:
+    fields = {"revision": entry.position, "at": entry.at, "events": entry.events}
+    return msgspec.convert(entry.note | fields, HistoryEntry)

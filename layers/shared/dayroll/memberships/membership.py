@@ -1,10 +1,11 @@
-"""The stored membership: its facts, and the cache of what subscribers were last told."""
+"""A stored membership: its facts, and the cache of what subscribers were last told."""
 
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
 from dayroll.memberships.facts import Facts
+from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.standing import Status
 
 
@@ -16,26 +17,30 @@ class Reminder(NamedTuple):
 @dataclass(frozen=True)
 class Cache:
     status: Status
-    as_of: date
+    as_of: date  # The business date on which this cache was computed.
     access_through: date | None
     covered_through: date | None
-    next_change: date | None  # The first date on which a sweep has something to do.
-    terminated: bool
-    reminded: tuple[Reminder, ...] = ()
+    next_change: date | None  # The first date on which a sweep must refresh this cache.
+    terminated: bool  # Whether it has lapsed or been cancelled, and not been reinstated since.
+    reminded: tuple[Reminder, ...] = ()  # The reminders that have been sent.
 
 
 @dataclass(frozen=True)
 class Membership:
     membership_id: str
     facts: Facts
+    import_notes: ImportNotes
     cache: Cache
-    sequence: int  # Of its last event.
-    revision: int  # Of its last history entry.
+    sequence: int  # The sequence number of the membership's last event.
+    revision: int  # The position of the membership's last journal entry.
 
 
 @dataclass(frozen=True)
 class Tombstone:
-    """All that erasing keeps, so that a later membership of this id counts on from it."""
+    """All that erasing keeps. A later membership of the same id continues these two numbers."""
 
     sequence: int
     revision: int
+
+
+Found = Membership | Tombstone | None  # What the table can hold under a membership's id.

@@ -1,56 +1,63 @@
 """Reading memberships: one, one person's, or a list."""
 
 from datetime import date
+from functools import partial
 
-from dayroll.aws.queries import Page, check_limit
-from dayroll.aws.table import Table
+from dayroll.aws.parallel import parallel_map
+from dayroll.backend import Backend
 from dayroll.clock import check_date
 from dayroll.errors import InvalidInput, NotFound
 from dayroll.memberships import door, history, store, views
-from dayroll.memberships.membership import Membership
-from dayroll.memberships.refresh import subject
+from dayroll.memberships.events import journal_subject
+from dayroll.memberships.history import HistoryEntry
+from dayroll.memberships.membership import Found, Membership
 from dayroll.memberships.standing import Standing, Status, Timeline
-from dayroll.outbox.service import Outbox
+from dayroll.memberships.views import MembershipRecord, MembershipSummary, MemberStanding
+from dayroll.paging import Page, check_limit
 from dayroll.workspaces.workspace import Workspace
 
 
-def require(stored: store.Stored, membership_id: str) -> Membership:
-    if not isinstance(stored.value, Membership):
+def require_membership(found: Found, membership_id: str) -> Membership:
+    if not isinstance(found, Membership):
         raise NotFound(f"there is no membership {membership_id!r}")
-    return stored.value
+    return found
 
 
 class MembershipReads:
-    def __init__(self, table: Table, outbox: Outbox) -> None:
-        self._table, self._aws, self._outbox = table, table.aws, outbox
-        self._store = store.MembershipStore(table)
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._store = backend, store.MembershipStore(backend)
 
-    def get(self, tenant_id: str, membership_id: str) -> views.Record:
-        workspace, membership = self._find(tenant_id, membership_id)
-        return views.record(workspace, membership, self._day(workspace, None))
+    def get(self, tenant_id: str, membership_id: str) -> MembershipRecord:
+        """Read a membership, or raise NotFound."""
+        workspace, membership = self._read(tenant_id, membership_id)
+        return views.record(workspace, membership, self._date_or_today(workspace, None))
 
     def standing(self, tenant_id: str, membership_id: str, on: date | None = None) -> Standing:
-        """Status and rights on a date, today by default. Never taken from the cache."""
-        workspace, membership = self._find(tenant_id, membership_id)
-        return Timeline(membership.facts, workspace.grace_days).standing(self._day(workspace, on))
+        """Compute status and rights on a date, today by default. The cache is never used."""
+        workspace, membership = self._read(tenant_id, membership_id)
+        timeline = Timeline(membership.facts, workspace.grace_days)
+        return timeline.standing(self._date_or_today(workspace, on))
 
     def member_standing(
         self, tenant_id: str, member_id: str, on: date | None = None
-    ) -> views.MemberStanding:
-        """The door check."""
-        workspace, found = self._store.read(tenant_id, self._store.held_by(tenant_id, member_id))
+    ) -> MemberStanding:
+        """The door check: compute a person's rights over all that they hold, or raise NotFound."""
+        ids = self._store.ids_held_by(tenant_id, member_id)
+        workspace, found = self._store.read(tenant_id, ids)
         held = [m for m, _ in found if isinstance(m, Membership) and m.facts.member_id == member_id]
         if not held:
             raise NotFound(f"member {member_id!r} holds no membership")
-        return door.member_standing(member_id, held, workspace.grace_days, self._day(workspace, on))
+        day = self._date_or_today(workspace, on)
+        return door.member_standing(member_id, held, workspace.grace_days, day)
 
     def history(
         self, tenant_id: str, membership_id: str, cursor: str | None = None, limit: int = 100
-    ) -> Page[history.Change]:
-        """Writes, detections and events, newest first."""
-        self._find(tenant_id, membership_id)
-        entries = self._outbox.journal(tenant_id, subject(membership_id), cursor, limit)
-        return entries.map(history.change)
+    ) -> Page[HistoryEntry]:
+        """List a membership's writes, detections and events, newest first."""
+        self._read(tenant_id, membership_id)
+        subject = journal_subject(membership_id)
+        entries = self._backend.outbox.journal(tenant_id, subject, cursor, limit)
+        return entries.map(history.from_journal_entry)
 
     def page(
         self,
@@ -60,29 +67,36 @@ class MembershipReads:
         ending_by: date | None = None,
         cursor: str | None = None,
         limit: int = 100,
-    ) -> Page[views.Summary]:
-        """The roster by id, or one cached status by end of coverage. `ending_by` implies active."""
+    ) -> Page[MembershipSummary]:
+        """List all memberships by id, or those with one cached `status` by end of coverage.
+
+        `ending_by` keeps those whose coverage ends by that date; `status` then defaults to active.
+        """
         self._store.workspace(tenant_id)
         if status is None and ending_by is None:
             page = self._store.roster(tenant_id, cursor, check_limit(limit))
-            return Page([views.summary(m) for m in store.living(page.items)], page.cursor)
+            return Page([views.summary(m) for m in store.not_erased(page.items)], page.cursor)
         if (status := status or Status.ACTIVE) not in list(Status):
             raise InvalidInput(f"status must be one of {', '.join(Status)}")
         ending_by = ending_by and check_date("ending_by", ending_by)
         page = self._store.with_status(
             tenant_id, Status(status), ending_by, cursor, check_limit(limit)
         )
-        still = [m for m in store.living(page.items) if m.cache.status == status]  # Indexes lag.
-        return Page([views.summary(m) for m in still], page.cursor)
+        # The index can lag, so a membership that it lists may have another status by now.
+        matching = [m for m in store.not_erased(page.items) if m.cache.status == status]
+        return Page([views.summary(m) for m in matching], page.cursor)
 
     def counts(self, tenant_id: str) -> dict[Status, int]:
+        """Count memberships by cached status."""
         self._store.workspace(tenant_id)
-        counted = self._aws.each(lambda status: self._store.count(tenant_id, status), Status)
-        return dict(zip(Status, counted, strict=True))
+        count = partial(self._store.count, tenant_id)
+        return dict(
+            zip(Status, parallel_map(count, Status, self._backend.aws.workers), strict=True)
+        )
 
-    def _find(self, tenant_id: str, membership_id: str) -> tuple[Workspace, Membership]:
+    def _read(self, tenant_id: str, membership_id: str) -> tuple[Workspace, Membership]:
         workspace, (stored,) = self._store.read(tenant_id, [membership_id])
-        return workspace, require(stored, membership_id)
+        return workspace, require_membership(stored.value, membership_id)
 
-    def _day(self, workspace: Workspace, on: date | None) -> date:
-        return workspace.today(self._aws.clock.now()) if on is None else check_date("on", on)
+    def _date_or_today(self, workspace: Workspace, on: date | None) -> date:
+        return workspace.today(self._backend.clock.now()) if on is None else check_date("on", on)

@@ -1,4 +1,4 @@
-"""Changing a membership. Every write refreshes its cache and publishes what that causes."""
+"""The operations that change one membership."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,19 +7,28 @@ from typing import Any
 
 from dayroll.clock import check_date
 from dayroll.errors import NotFound
-from dayroll.memberships import edits, history, store, views
+from dayroll.memberships import edits, views
+from dayroll.memberships.events import journal_subject
 from dayroll.memberships.facts import Facts, Freeze, Term
 from dayroll.memberships.history import Cause
-from dayroll.memberships.membership import Membership
-from dayroll.memberships.reading import MembershipReads, require
-from dayroll.memberships.refresh import enrol, refresh, subject
-from dayroll.outbox.service import for_writer
+from dayroll.memberships.import_notes import ImportNotes
+from dayroll.memberships.membership import Found, Membership
+from dayroll.memberships.plan import Change, Draft
+from dayroll.memberships.reading import MembershipReads, require_membership
+from dayroll.memberships.views import MembershipRecord
+from dayroll.memberships.writer import MembershipWriter
 from dayroll.workspaces.workspace import Workspace
 
-Edit = Callable[[Facts, Workspace, date], Facts]
+FactsEdit = Callable[[Facts, Workspace, date], Facts]
 
 
 class Memberships(MembershipReads):
+    """Reads and changes memberships, as `app.memberships`.
+
+    Each write is safe to repeat, publishes the events that it causes, and records `actor` in the
+    membership's history.
+    """
+
     def put_term(
         self,
         tenant_id: str,
@@ -33,8 +42,12 @@ class Memberships(MembershipReads):
         plan: str | None = None,
         rejoin: bool = False,
         actor: str | None = None,
-    ) -> views.Record:
-        """Add or correct a term, enrolling the membership if it is new. No end is for life."""
+    ) -> MembershipRecord:
+        """Add or correct a term, enrolling the membership if it is new.
+
+        Both dates are inclusive, and `ends_on=None` is for life. `member_id` defaults to the
+        membership's id. A `rejoin` term is not ended by the present cancellation.
+        """
         term = Term(term_id, starts_on, ends_on, grace_days, rejoin).checked()
         given = {"member_id": member_id, "plan": plan}
         about: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
@@ -42,13 +55,13 @@ class Memberships(MembershipReads):
         def edit(facts: Facts, *_: object) -> Facts:
             return replace(edits.put_term(facts, term), **about)
 
-        cause = Cause("put_term", actor, vars(views.TermView(*term[:6])) | about)
+        cause = Cause("put_term", actor, term._asdict() | about)
         return self._write(tenant_id, membership_id, edit, cause, enrols=True)
 
     def remove_term(
         self, tenant_id: str, membership_id: str, term_id: str, *, actor: str | None = None
-    ) -> views.Record:
-        """Leave a tombstone, even before the term or its membership has arrived."""
+    ) -> MembershipRecord:
+        """Remove a term and refuse its id from now on, even if the term has not arrived yet."""
         cause = Cause("remove_term", actor, {"term_id": term_id})
         return self._write(
             tenant_id,
@@ -67,8 +80,8 @@ class Memberships(MembershipReads):
         *,
         rejoin: bool = False,
         actor: str | None = None,
-    ) -> views.Record:
-        """Add a term of an ISO 8601 period such as P1M. If the id is there, nothing is added."""
+    ) -> MembershipRecord:
+        """Add a term of an ISO 8601 period such as P1M. A repeat adds nothing."""
         length = edits.parse_period(period)
 
         def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
@@ -84,8 +97,8 @@ class Memberships(MembershipReads):
         last_day: date | None = None,
         *,
         actor: str | None = None,
-    ) -> views.Record:
-        """End rights after `last_day`. With none they end now, unless they already have."""
+    ) -> MembershipRecord:
+        """End rights after `last_day`. With no date, end them now unless they already have."""
 
         def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
             return edits.cancel(facts, last_day) if last_day else edits.cancel_now(facts, today)
@@ -95,7 +108,8 @@ class Memberships(MembershipReads):
 
     def withdraw_cancellation(
         self, tenant_id: str, membership_id: str, *, actor: str | None = None
-    ) -> views.Record:
+    ) -> MembershipRecord:
+        """Take back the latest cancellation."""
         cause = Cause("withdraw_cancellation", actor)
         return self._write(
             tenant_id, membership_id, lambda facts, *_: edits.withdraw_cancellation(facts), cause
@@ -110,7 +124,7 @@ class Memberships(MembershipReads):
         *,
         credit: bool = True,
         actor: str | None = None,
-    ) -> views.Record:
+    ) -> MembershipRecord:
         """Suspend rights, from today by default. With `credit`, frozen days are given back."""
 
         def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
@@ -127,8 +141,8 @@ class Memberships(MembershipReads):
         ends_on: date | None,
         *,
         actor: str | None = None,
-    ) -> views.Record:
-        """Move the last day of the freeze that starts then. The day before its start removes it."""
+    ) -> MembershipRecord:
+        """Move the last day of the freeze that has this start. An earlier `ends_on` removes it."""
         check_date("starts_on", starts_on)
         cause = Cause("end_freeze", actor, {"starts_on": starts_on, "ends_on": ends_on})
         return self._write(
@@ -142,7 +156,7 @@ class Memberships(MembershipReads):
         on: date | None = None,
         *,
         actor: str | None = None,
-    ) -> views.Record:
+    ) -> MembershipRecord:
         """Give rights back from a date, today by default."""
 
         def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
@@ -151,44 +165,41 @@ class Memberships(MembershipReads):
         return self._write(tenant_id, membership_id, edit, Cause("unfreeze", actor, {"on": on}))
 
     def erase(self, tenant_id: str, membership_id: str) -> None:
-        """Terminate the membership, then delete all but a tombstone. Repeat it after an error."""
-        backoff = self._aws.backoff("erasing a membership")
-        while True:
-            workspace, ((old, version),) = self._store.read(tenant_id, [membership_id])
-            if old is None:
-                raise NotFound(f"there is no membership {membership_id!r}")
-            if not isinstance(old, Membership):
-                return self._outbox.forget(tenant_id, subject(membership_id), old.revision)
-            now = self._aws.clock.now()
-            today = workspace.today(now)
-            ended = edits.cancel_now(old.facts, today)
-            last = None if old.cache.terminated else refresh(workspace, old, today, ended)
-            writes = store.bury(tenant_id, last.membership if last else old, version)
-            if last:
-                writes.append(for_writer(history.entry(tenant_id, last, Cause("erase"), now)))
-            if self._table.commit(writes):
-                backoff.wait()
+        """Terminate a membership, then delete all but a tombstone. Repeat the call if it fails."""
+
+        def terminate(found: Found, workspace: Workspace, today: date) -> Draft | None:
+            if not isinstance(found, Membership) or found.cache.terminated:
+                return None
+            return Draft(edits.cancel_now(found.facts, today), found.import_notes)
+
+        change = Change(
+            membership_id, terminate, Cause("erase"), allowed_when_closed=True, erases=True
+        )
+        erased = MembershipWriter(self._backend).apply(tenant_id, change).plan.after
+        if erased is None:
+            raise NotFound(f"there is no membership {membership_id!r}")
+        subject = journal_subject(membership_id)
+        self._backend.outbox.delete_journal(tenant_id, subject, through=erased.revision)
 
     def _write(
-        self, tenant_id: str, membership_id: str, edit: Edit, cause: Cause, enrols: bool = False
-    ) -> views.Record:
-        backoff = self._aws.backoff("changing a membership")
-        while True:
-            workspace, (stored,) = self._store.read(tenant_id, [membership_id])
-            workspace.require_open()
-            old, now = stored.value, self._aws.clock.now()
-            today = workspace.today(now)
-            if enrols and not isinstance(old, Membership):
-                facts = edit(Facts(membership_id), workspace, today).checked()
-                refreshed = enrol(workspace, membership_id, facts, today, old)
+        self,
+        tenant_id: str,
+        membership_id: str,
+        edit_facts: FactsEdit,
+        cause: Cause,
+        enrols: bool = False,
+    ) -> MembershipRecord:
+        """Apply an edit of the facts. With `enrols`, a missing membership starts with none."""
+
+        def edit(found: Found, workspace: Workspace, today: date) -> Draft:
+            if enrols and not isinstance(found, Membership):
+                before, notes = Facts(membership_id), ImportNotes()
             else:
-                old = require(stored, membership_id)
-                facts = edit(old.facts, workspace, today).checked()
-                if (differs := refresh(workspace, old, today, facts)) is None:
-                    return views.record(workspace, old, today)
-                refreshed = differs
-            writes, entry = history.record(tenant_id, stored, refreshed, cause, now)
-            if not self._table.commit(writes):
-                self._outbox.publish([entry])
-                return views.record(workspace, refreshed.membership, today)
-            backoff.wait()
+                old = require_membership(found, membership_id)
+                before, notes = old.facts, old.import_notes
+            after = edit_facts(before, workspace, today)
+            return Draft(after, notes.after_manual_edit(before, after))
+
+        done = MembershipWriter(self._backend).apply(tenant_id, Change(membership_id, edit, cause))
+        new = require_membership(done.plan.after, membership_id)
+        return views.record(done.workspace, new, done.day)

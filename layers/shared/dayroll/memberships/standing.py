@@ -7,11 +7,20 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from dayroll.clock import DAY
-from dayroll.memberships.coverage import NEVER, Span, covered, day_of, frozen, number
+from dayroll.memberships.coverage import (
+    NEVER,
+    Span,
+    covered_spans,
+    date_of,
+    day_number,
+    frozen_spans,
+)
 from dayroll.memberships.facts import Facts
 
 
 class Status(StrEnum):
+    """A membership's status on a date. Only `active` and `grace` give rights."""
+
     UPCOMING = "upcoming"
     ACTIVE = "active"
     FROZEN = "frozen"
@@ -25,17 +34,25 @@ ENDED = (Status.LAPSED, Status.CANCELLED)
 
 
 class Stretch(NamedTuple):
-    """Days of one status. An open end is None."""
+    """Consecutive days with one status. `first` or `last` is None where there is no bound."""
 
     status: Status
     first: date | None
     last: date | None
-    covered_through: date | None  # The end of the present or latest covered run.
-    access_through: date | None  # The end of the present or latest stretch of rights.
+    covered_through: date | None  # The last day of the present or latest unbroken coverage.
+    access_through: date | None  # The last day of the present or latest unbroken rights.
 
 
 @dataclass(frozen=True)
 class Standing:
+    """A membership's status and rights on the date `on`.
+
+    `covered_through` is the last day of the present or latest unbroken coverage, and
+    `access_through` of the present or latest unbroken rights, which include grace. Each is None if
+    there is no end, or has been none. The status began on `effective_on` and ends the day before
+    `changes_on`. `reason` explains it in a sentence.
+    """
+
     on: date
     status: Status
     entitled: bool
@@ -51,29 +68,29 @@ class Timeline:
 
     def __init__(self, facts: Facts, grace_days: int) -> None:
         self.facts = facts
-        runs = covered(facts, grace_days)
-        changes = _changes(facts, runs)
+        covered = covered_spans(facts, grace_days)
+        changes = _status_changes(facts, covered)
         self._starts = [day for day, _, _ in changes]
         self.stretches: list[Stretch] = []
         ends = [day - 1 for day in self._starts[1:]] + [NEVER]
         access = 0
-        for place, (first, status, covered_last) in enumerate(changes):
+        for index, (first, status, covered_last) in enumerate(changes):
             if status in ENTITLED and first > access:
-                closing = (c[0] - 1 for c in changes[place:] if c[1] not in ENTITLED)
+                closing = (c[0] - 1 for c in changes[index:] if c[1] not in ENTITLED)
                 access = next(closing, NEVER)
-            days = (first, ends[place], covered_last, access)
-            self.stretches.append(Stretch(status, *map(day_of, days)))
+            days = (first, ends[index], covered_last, access)
+            self.stretches.append(Stretch(status, *map(date_of, days)))
 
     def at(self, day: date) -> Stretch:
-        return self.stretches[self._place(day)]
+        return self.stretches[self._index_at(day)]
 
-    def entered(self, after: date, through: date) -> list[Stretch]:
-        """Stretches that begin after one day and by another, or else the one that holds."""
-        first, last = self._place(after), self._place(through)
+    def entered_between(self, after: date, through: date) -> list[Stretch]:
+        """List the stretches that begin in (after, through], or else the one holding `through`."""
+        first, last = self._index_at(after), self._index_at(through)
         return self.stretches[min(first + 1, last) : last + 1]
 
-    def is_ending(self, stretch: Stretch) -> bool:
-        """Whether a cancellation, and not a missing renewal, is what closes this covered run."""
+    def ends_by_cancellation(self, stretch: Stretch) -> bool:
+        """Whether a cancellation applies to the stretch's coverage, so that no renewal is due."""
         cancellation, end = self.facts.cancellation, stretch.covered_through or date.max
         rejoined = cancellation and end > cancellation.last_day
         return cancellation is not None and not rejoined
@@ -84,7 +101,7 @@ class Timeline:
         dates = (s.access_through, s.covered_through, s.first, changes_on)
         return Standing(day, s.status, entitled, *dates, self._reason(s))
 
-    def _place(self, day: date) -> int:
+    def _index_at(self, day: date) -> int:
         return bisect_right(self._starts, day.toordinal()) - 1
 
     def _reason(self, s: Stretch) -> str:
@@ -106,14 +123,14 @@ class Timeline:
         return "every term was removed"
 
 
-def _changes(facts: Facts, runs: list[Span]) -> list[tuple[int, Status, int]]:
-    """Each day on which the status changes, with the end of the latest run that has begun."""
+def _status_changes(facts: Facts, covered: list[Span]) -> list[tuple[int, Status, int]]:
+    """List (day, new status, last day of the latest covered span that has begun by then)."""
     if not facts.terms:
         return [(0, Status.CANCELLED, 0)]
-    last_days = [number(cancellation.last_day) for cancellation in facts.cancellations]
-    freezes = frozen(facts.freezes) if facts.freezes else []
+    last_days = [day_number(cancellation.last_day) for cancellation in facts.cancellations]
+    freezes = frozen_spans(facts.freezes) if facts.freezes else []
     edges = {last_day + 1 for last_day in last_days}
-    for first, last, grace in (*runs, *freezes):
+    for first, last, grace in (*covered, *freezes):
         edges |= {first, last + 1, last + grace + 1}
 
     changes = [(0, Status.UPCOMING, 0)]
@@ -121,9 +138,9 @@ def _changes(facts: Facts, runs: list[Span]) -> list[tuple[int, Status, int]]:
     for day in sorted(edges):
         if day >= NEVER:
             break
-        if begun < len(runs) and runs[begun].first == day:
-            covered_last = runs[begun].last
-            grace_last = max(grace_last, covered_last + runs[begun].grace)
+        if begun < len(covered) and covered[begun].first == day:
+            covered_last = covered[begun].last
+            grace_last = max(grace_last, covered_last + covered[begun].grace)
             begun += 1
         if day <= covered_last:
             is_frozen = freezes and any(span.first <= day <= span.last for span in freezes)
@@ -131,7 +148,7 @@ def _changes(facts: Facts, runs: list[Span]) -> list[tuple[int, Status, int]]:
         elif day <= grace_last:
             status = Status.GRACE
         elif any(day > last_day >= covered_last for last_day in last_days):
-            status = Status.CANCELLED  # Unless a rejoin has given coverage since.
+            status = Status.CANCELLED  # A cancellation has passed, with no coverage since.
         else:
             status = Status.LAPSED if begun else Status.UPCOMING
         if status is not changes[-1][1]:

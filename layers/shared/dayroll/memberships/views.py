@@ -10,6 +10,8 @@ from dayroll.workspaces.workspace import Workspace
 
 @dataclass(frozen=True)
 class TermView:
+    """A term. No `ends_on` means for life. An import denied its rights after any `cut_after`."""
+
     term_id: str
     starts_on: date
     ends_on: date | None
@@ -20,6 +22,8 @@ class TermView:
 
 @dataclass(frozen=True)
 class FreezeView:
+    """A freeze. No `ends_on` means until it is ended. With `credit`, its days are given back."""
+
     starts_on: date
     ends_on: date | None
     credit: bool
@@ -27,18 +31,22 @@ class FreezeView:
 
 @dataclass(frozen=True)
 class CancellationView:
+    """A cancellation, after whose `last_day` there are no rights."""
+
     last_day: date
 
 
 @dataclass(frozen=True)
 class StretchView:
+    """Consecutive days with one status. `first` or `last` is None where there is no bound."""
+
     status: Status
     first: date | None
     last: date | None
 
 
 @dataclass(frozen=True)
-class Summary:
+class MembershipSummary:
     """A row of a list. Its status is the cached one: take rights from the standing."""
 
     membership_id: str
@@ -51,7 +59,9 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Record(Summary):
+class MembershipRecord(MembershipSummary):
+    """All that is known of a membership, with today's standing and its status on every date."""
+
     standing: Standing
     terms: list[TermView]
     removed_terms: list[str]
@@ -62,12 +72,14 @@ class Record(Summary):
 
 @dataclass(frozen=True)
 class HeldStanding(Standing):
+    """The standing of one of the memberships that a person holds."""
+
     membership_id: str
 
 
 @dataclass(frozen=True)
 class MemberStanding:
-    """A person's rights, over all that they hold."""
+    """A person's rights. `status` is the best among the memberships that they hold."""
 
     member_id: str
     on: date
@@ -77,17 +89,17 @@ class MemberStanding:
     memberships: list[HeldStanding]
 
 
-def summary(m: Membership) -> Summary:
+def summary(m: Membership) -> MembershipSummary:
     cached = (m.cache.status, m.cache.access_through, m.cache.covered_through)
-    return Summary(m.membership_id, m.facts.member_id, m.facts.plan, *cached, m.sequence)
+    return MembershipSummary(m.membership_id, m.facts.member_id, m.facts.plan, *cached, m.sequence)
 
 
-def record(workspace: Workspace, m: Membership, day: date) -> Record:
+def record(workspace: Workspace, m: Membership, day: date) -> MembershipRecord:
     facts, timeline = m.facts, Timeline(m.facts, workspace.grace_days)
-    return Record(
+    return MembershipRecord(
         **vars(summary(m)),
         standing=timeline.standing(day),
-        terms=[TermView(*term[:6]) for term in facts.terms],
+        terms=[TermView(*term) for term in facts.terms],
         removed_terms=list(facts.removed),
         freezes=[FreezeView(*freeze) for freeze in facts.freezes],
         cancellation=CancellationView(facts.cancellation.last_day) if facts.cancellation else None,

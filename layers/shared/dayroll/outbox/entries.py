@@ -15,6 +15,8 @@ EVENT_VERSION = 1
 
 
 class EventType(StrEnum):
+    """The `type` of an event."""
+
     TERMINATED = "membership.terminated"
     REINSTATED = "membership.reinstated"
     CHANGED = "membership.changed"
@@ -24,8 +26,11 @@ class EventType(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One change to a subject. The row is both that subject's history and the outbox."""
+class JournalEntry:
+    """One change to a subject: a membership, a stage's key or a schedule.
+
+    The entry is a line of that subject's history, and the outbox row of its events.
+    """
 
     tenant_id: str
     subject: str
@@ -35,8 +40,10 @@ class Entry:
     note: dict[str, Any] = field(default_factory=dict)
 
 
-def event(kind: EventType, tenant_id: str, subject: str, number: int, **fields: object) -> Event:
-    """A subject's nth event has one id, whichever attempt comes to record it."""
+def new_event(
+    kind: EventType, tenant_id: str, subject: str, number: int, **fields: object
+) -> Event:
+    """Build a subject's nth event. Its id is the same whichever attempt comes to record it."""
     identity = stable_id(tenant_id, subject, number)
     head = {"id": identity, "type": kind, "version": EVENT_VERSION, "tenant_id": tenant_id}
     return dict(msgspec.to_builtins(head | fields))

@@ -1,76 +1,93 @@
 """Journal entries in the table."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pynamodb.attributes import UnicodeAttribute
 from pynamodb.expressions.condition import Condition
 
 from dayroll.aws import rows
-from dayroll.aws.queries import Index, Page, Query
-from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Write, join, stamp
+from dayroll.aws.queries import Index, Query
+from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Write, join_key, sortable_time
 from dayroll.aws.table import Table
 from dayroll.errors import Unavailable
-from dayroll.outbox.entries import Entry
+from dayroll.outbox.entries import JournalEntry
+from dayroll.paging import Page
 
 SHARDS = rows.shards("OUTBOX")
 
+# The tick leaves an entry to its writer for this long. A shorter time sends more events twice; a
+# longer one delays the events of a writer that died.
+WRITER_HEAD_START = timedelta(minutes=1)
+
 
 class EntryRow(Row):
-    entry = RecordAttribute(Entry)
+    entry = RecordAttribute(JournalEntry)
     wake_pk = UnicodeAttribute(null=True)
     wake_at = UnicodeAttribute(null=True)
     list_pk = UnicodeAttribute(null=True)
     list_sk = UnicodeAttribute(null=True)
 
 
-def _journal(tenant_id: str, subject: str) -> str:
-    return join("JOURNAL", tenant_id, subject)
+def _journal_partition(tenant_id: str, subject: str) -> str:
+    return join_key("JOURNAL", tenant_id, subject)
 
 
-def _key(entry: Entry) -> Key:
-    return Key(_journal(entry.tenant_id, entry.subject), f"{entry.position:010}")
+def _key(entry: JournalEntry) -> Key:
+    return Key(_journal_partition(entry.tenant_id, entry.subject), f"{entry.position:010}")
 
 
-def load(item: Item) -> Entry:
+def load(item: Item) -> JournalEntry:
     return EntryRow.load(item).entry
 
 
-def put(entry: Entry, send_at: datetime | None, condition: Condition | None = None) -> Write:
-    """An entry with events is unpublished for as long as it has a time to be sent."""
+def put_for_writer_to_publish(entry: JournalEntry) -> Write:
+    """Record an entry whose writer will call `Outbox.publish` after its commit."""
+    return _put(entry, send_at=entry.at + WRITER_HEAD_START)
+
+
+def put_for_tick_to_publish(entry: JournalEntry) -> Write:
+    """Record an entry and leave it to the next tick, which batches events across tenants."""
+    return _put(entry, send_at=entry.at)
+
+
+def _put(
+    entry: JournalEntry, send_at: datetime | None, condition: Condition | None = None
+) -> Write:
+    """An entry with events counts as unpublished for as long as it is in the wake index."""
     row = EntryRow(*_key(entry), entry=entry)
     if entry.events:
-        row.list_pk = join("EVENTS", entry.tenant_id)
-        row.list_sk = join(stamp(entry.at), row.sk)
+        row.list_pk = join_key("EVENTS", entry.tenant_id)
+        row.list_sk = join_key(sortable_time(entry.at), row.sk)
         if send_at:
-            row.wake_pk, row.wake_at = rows.shard("OUTBOX", row.pk), stamp(send_at)
+            row.wake_pk, row.wake_at = rows.shard("OUTBOX", row.pk), sortable_time(send_at)
     return rows.put(row, condition)
 
 
-class EntryStore:
+class JournalStore:
     def __init__(self, table: Table) -> None:
         self._table = table
 
     def overdue(self, shard: str, now: datetime, cursor: str | None, limit: int) -> Page[Item]:
-        return self._table.page(Query(shard, Index.WAKE, last=stamp(now)), cursor, limit)
+        return self._table.query(Query(shard, Index.WAKE, last=sortable_time(now)), cursor, limit)
 
-    def mark_published(self, entries: Iterable[Entry]) -> None:
-        """The condition closes the race with an erasure, which must not be written back."""
-        self._table.commit_each([[put(entry, None, Row.pk.exists())] for entry in entries])
+    def mark_published(self, entries: Iterable[JournalEntry]) -> None:
+        """The condition closes the race with an erasure, whose deletes must not be undone."""
+        self._table.commit_each([[_put(entry, None, Row.pk.exists())] for entry in entries])
 
-    def journal(
+    def of_subject(
         self, tenant_id: str, subject: str, cursor: str | None, limit: int | None
     ) -> Page[EntryRow]:
-        query = Query(_journal(tenant_id, subject), descending=True)
-        return self._table.page(query, cursor, limit).map(EntryRow.load)
+        query = Query(_journal_partition(tenant_id, subject), descending=True)
+        return self._table.query(query, cursor, limit).map(EntryRow.load)
 
-    def log(
+    def with_events_between(
         self, tenant_id: str, since: datetime, before: datetime, cursor: str | None, limit: int
-    ) -> Page[Entry]:
-        partition = join("EVENTS", tenant_id)
-        query = Query(partition, Index.LIST, stamp(since), stamp(before), descending=True)
-        return self._table.follow(query, cursor, limit).map(load)
+    ) -> Page[JournalEntry]:
+        times = (sortable_time(since), sortable_time(before))
+        query = Query(join_key("EVENTS", tenant_id), Index.LIST, *times, descending=True)
+        return self._table.query_then_get(query, cursor, limit).map(load)
 
-    def delete(self, entries: Iterable[Entry]) -> None:
+    def delete(self, entries: Iterable[JournalEntry]) -> None:
         if not all(self._table.commit_each([[rows.delete(_key(entry))] for entry in entries])):
             raise Unavailable("part of the history could not be deleted; try again")

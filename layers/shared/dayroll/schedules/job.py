@@ -1,46 +1,29 @@
 """Declaring daily work as an ordered list of stages."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import time, timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from datetime import time
+from typing import Literal
 
 from dayroll.errors import InvalidInput
 from dayroll.ids import check_name
+from dayroll.schedules.outcomes import Outcome
+from dayroll.schedules.run import Run
 from dayroll.schedules.timing import CatchUp, Timing
-
-if TYPE_CHECKING:
-    from dayroll.schedules.run import Run
 
 MAX_STAGES = 20
 MAX_DAYS_BEHIND = 366
 
 
 @dataclass(frozen=True)
-class Continue:
-    """A stage's answer that it is not done and has not failed."""
-
-    after: timedelta
-
-
-@dataclass(frozen=True)
-class Partial:
-    """A stage's answer that its output is incomplete."""
-
-    reason: str
-
-
-Outcome = Mapping[str, Any] | Continue | Partial | None
-
-
-@dataclass(frozen=True)
 class Stage:
+    """What `@job.stage()` makes of a function. Pass it as a later stage's `upstream`."""
+
     name: str
     work: Callable[[Run], Outcome]
-    upstream: Stage | None
+    upstream: "Stage | None"
     resume: bool
+    irreversible: bool
 
 
 class Job:
@@ -68,12 +51,23 @@ class Job:
         self.stages: dict[str, Stage] = {}
 
     def stage(
-        self, *, name: str | None = None, upstream: Stage | None = None, resume: bool = False
+        self,
+        *,
+        name: str | None = None,
+        upstream: Stage | None = None,
+        resume: bool = False,
+        irreversible: bool = False,
     ) -> Callable[[Callable[[Run], Outcome]], Stage]:
-        """Append the decorated function. With `resume`, a retry sees the last try's checkpoints."""
+        """Append the decorated function to the job's stages, under its own name by default.
+
+        `upstream` is the earlier stage whose outputs it reads. With `resume`, a retry sees the
+        last try's checkpoints. An `irreversible` stage has effects outside Dayroll, such as sent
+        mail, so the ledger refuses to roll it back.
+        """
 
         def register(work: Callable[[Run], Outcome]) -> Stage:
-            stage = Stage(check_name("stage name", name or work.__name__), work, upstream, resume)
+            stage_name = check_name("stage name", name or work.__name__)
+            stage = Stage(stage_name, work, upstream, resume, irreversible)
             if stage.name in self.stages:
                 raise InvalidInput(f"job {self.name!r} already has a stage {stage.name!r}")
             if upstream is not None and upstream not in self.stages.values():
@@ -85,17 +79,18 @@ class Job:
 
         return register
 
-    def require_stages(self) -> None:
-        if not self.stages:
-            raise InvalidInput(f"job {self.name!r} has no stages")
+
+def require_stages(job: Job) -> None:
+    if not job.stages:
+        raise InvalidInput(f"job {job.name!r} has no stages")
 
 
-def registry(jobs: Iterable[Job]) -> dict[str, Job]:
-    """A deployment's jobs by name. A batch's key has no job in it, so stages share no name."""
+def jobs_by_name(jobs: Iterable[Job]) -> dict[str, Job]:
+    """Check a deployment's jobs. Stage names must be unique, as a batch's key names no job."""
     by_name: dict[str, Job] = {}
     owners: dict[str, str] = {}
     for job in jobs:
-        job.require_stages()
+        require_stages(job)
         if by_name.setdefault(job.name, job) is not job:
             raise InvalidInput(f"two jobs are named {job.name!r}")
         for stage in job.stages:

@@ -1,76 +1,52 @@
-"""A worker's hold on a schedule's row."""
+"""A consumer's exclusive right, for six minutes, to work on one schedule's active occurrence."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from dayroll.aws.rows import Versioned, Write
-from dayroll.aws.table import Table
-from dayroll.batches.errors import Fenced
+from dayroll.aws.table import CommitResult
+from dayroll.backend import Backend
 from dayroll.ids import new_id
-from dayroll.schedules import commands, machine, store
-from dayroll.schedules.job import Job
-from dayroll.schedules.machine import Step
-from dayroll.schedules.schedule import Schedule, State
+from dayroll.schedules import store
+from dayroll.schedules.machine import Transition
+from dayroll.schedules.schedule import Schedule
 
 
 class LeaseLost(Exception):
-    """The run is someone else's now."""
+    """The lease expired, or an operator ended the occurrence. This consumer must stop."""
 
 
 class Lease:
-    def __init__(self, table: Table, stored: Versioned[Schedule]) -> None:
-        self._table, self._store = table, store.ScheduleStore(table)
+    """`schedule` is the row as this consumer last read or wrote it."""
+
+    def __init__(self, backend: Backend, stored: Versioned[Schedule]) -> None:
+        self._table, self._store = backend.table, store.ScheduleStore(backend)
         self.schedule, self._version = stored
-        self._owner = new_id()
+        self.owner = new_id()
 
     @property
     def held(self) -> bool:
-        return self.schedule.owner == self._owner
+        return self.schedule.owner == self.owner
 
     @property
     def fence(self) -> list[Write]:
-        """Add this to a transaction, and it commits only while the lease is held."""
-        return [store.still_leased(self.schedule)]
+        """Add these writes to a transaction, and it commits only while the lease is held."""
+        return [store.check_owner(self.schedule)]
 
-    def take(self, job: Job | None, state: State, tidy: Callable[[Step], None]) -> None:
-        """Try to begin a run while the row is in this state, after tidying what that supersedes."""
-        backoff = self._table.aws.backoff("taking a lease")
-        while self.schedule.state is state:
-            s = commands.adopt(self.schedule, job) if job else self.schedule
-            step = machine.begin(s, self._table.aws.clock.now(), self._owner)
-            tidy(step)
-            if self._try(step, self._commit):
-                return
-            backoff.wait()
+    def commit(self, transition: Transition, extra_writes: Sequence[Write] = ()) -> CommitResult:
+        """Write the schedule's next state, unless an operator or the tick changed the row first.
 
-    def advance(
-        self,
-        rule: Callable[[Schedule], Step],
-        within: Callable[[list[Write]], object] | None = None,
-    ) -> None:
-        """Move the row on, alone or `within` a transaction of the ledger's.
-
-        An operator may have changed the row meanwhile, so the rule is applied to it afresh.
+        After a refusal the row is read again, so that the caller can work out a new transition.
         """
-        backoff = self._table.aws.backoff("recording progress")
-        while self.held:
-            if self._try(rule(self.schedule), within or self._commit):
-                return
-            backoff.wait()
-        raise LeaseLost
+        writes = store.writes(transition, self._version)
+        result = self._table.commit([*extra_writes, *writes])
+        if result.ok:
+            self.schedule, self._version = transition.schedule, writes[0].version
+        else:
+            self.reread()
+        return result
 
-    def _try(self, step: Step, commit: Callable[[list[Write]], object]) -> bool:
-        writes = store.writes(step, self._version)
-        try:
-            commit(writes)
-        except Fenced:
-            stored = self._store.find(self.schedule.tenant_id, self.schedule.job)
-            if stored is None:
-                raise LeaseLost from None
-            self.schedule, self._version = stored
-            return False
-        self.schedule, self._version = step.schedule, writes[0].version
-        return True
-
-    def _commit(self, writes: list[Write]) -> None:
-        if self._table.commit(writes):
-            raise Fenced("the schedule changed")
+    def reread(self) -> None:
+        stored = self._store.find(self.schedule.tenant_id, self.schedule.job)
+        if stored is None:
+            raise LeaseLost
+        self.schedule, self._version = stored

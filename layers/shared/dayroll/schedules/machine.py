@@ -6,202 +6,248 @@ from typing import Any, NamedTuple
 
 from dayroll.clock import DAY
 from dayroll.schedules.schedule import (
-    Kind,
     NightState,
     Occurrence,
+    OccurrenceKind,
     OccurrenceStatus,
     Pause,
     Schedule,
-    State,
+    ScheduleState,
 )
 from dayroll.schedules.timing import CatchUp, day_after
 
-# Shorter doubles messages while the queue has a backlog; longer delays a lost one.
-RESEND = timedelta(minutes=5)
-# Must outlast the consumer's timeout, or live workers are displaced. Longer delays recovery.
+# A queued occurrence's message is sent again after this long. A shorter time doubles messages
+# while the queue has a backlog; a longer one delays work whose message was lost.
+RESEND_AFTER = timedelta(minutes=5)
+# A lease must outlast the consumer's timeout, or live consumers are displaced. A longer lease
+# delays recovery from a crash.
 LEASE = timedelta(minutes=6)
-# The failure after the last wait pauses the schedule, or ends a requested run.
+# These are the waits before each retry. The failure after the last wait pauses the schedule, or
+# ends a requested occurrence.
 RETRY_WAITS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60))
 NIGHTS_KEPT = 14
 
 
-class Step(NamedTuple):
-    """A schedule's next state, and what must be recorded with it."""
+class Transition(NamedTuple):
+    """A schedule's next state, and what must be recorded in the same transaction."""
 
     schedule: Schedule
-    ended: tuple[Occurrence, ...] = ()
-    pauses: bool = False
+    ended: tuple[Occurrence, ...] = ()  # These occurrences move to the schedule's history.
+    paused_itself: bool = False  # If true, a `schedule.paused` event is recorded.
 
 
-def settle(s: Schedule, now: datetime) -> Schedule:
-    """Give an idle row the time of its next work, or none if it has none."""
-    if s.state is not State.IDLE:
-        return s
-    times = [max(now, ready) for ready, _ in _waiting(s, now)]
-    return replace(s, wake_at=min(times, default=None))
+def set_wake_time(schedule: Schedule, now: datetime) -> Schedule:
+    """Set an idle schedule's `wake_at` to when its next occurrence may start, or to None."""
+    if schedule.state is not ScheduleState.IDLE:
+        return schedule
+    times = [max(now, ready_at) for ready_at, _ in _startable(schedule, now)]
+    return replace(schedule, wake_at=min(times, default=None))
 
 
-def wake(s: Schedule, now: datetime) -> Step:
-    """What the dispatcher does with a row whose time has come."""
-    if s.state is State.RUNNING:
-        return fail(s, now, "the lease expired: the worker crashed or ran out of time")
-    if s.state is State.QUEUED:
-        return Step(replace(s, wake_at=now + RESEND))
-    return Step(claim(s, now))
+def on_wake(schedule: Schedule, now: datetime) -> Transition:
+    """The tick found `wake_at` passed: expire the lease, re-send the message, or claim."""
+    if schedule.state is ScheduleState.RUNNING:
+        return fail(schedule, now, "the lease expired: the worker crashed or ran out of time")
+    if schedule.state is ScheduleState.QUEUED:
+        return Transition(replace(schedule, wake_at=now + RESEND_AFTER))
+    return Transition(claim(schedule, now))
 
 
-def claim(s: Schedule, now: datetime) -> Schedule:
-    """Queue the first run of an idle row that is ready. Scheduled work goes before requests."""
-    run = next((run for ready, run in _waiting(s, now) if ready <= now), None)
-    if run is None:
-        return settle(s, now)
-    due = run if run.kind is Kind.SCHEDULED else s.due
+def claim(schedule: Schedule, now: datetime) -> Schedule:
+    """Queue an idle schedule's first ready occurrence. Scheduled work goes before requests."""
+    ready = next((o for ready_at, o in _startable(schedule, now) if ready_at <= now), None)
+    if ready is None:
+        return set_wake_time(schedule, now)
     return replace(
-        s, due=due, state=State.QUEUED, active=run.run_id, queued_at=now, wake_at=now + RESEND
+        schedule,
+        due=ready if ready.kind is OccurrenceKind.SCHEDULED else schedule.due,
+        state=ScheduleState.QUEUED,
+        active=ready.run_id,
+        queued_at=now,
+        wake_at=now + RESEND_AFTER,
     )
 
 
-def begin(s: Schedule, now: datetime, owner: str) -> Step:
-    """Lease the run that is ready. It is chosen afresh: a pause may have followed the claim."""
-    s = claim(release(s), now)
-    if s.state is State.IDLE:
-        return Step(s)
-    if s.occurrence.request and _is_exhausted(s.occurrence):
-        # Given up here and not as it fails, for a consumer can close the batch that it left.
-        return end(s, s.occurrence, OccurrenceStatus.FAILED, now)
-    s, ended, _ = _supersede(s, now) if _is_outdated(s, now) else Step(s)
-    run = s.occurrence
-    run = replace(run, status=OccurrenceStatus.RUNNING, started_at=run.started_at or now)
-    s = replace(_with(s, run), state=State.RUNNING, owner=owner, wake_at=now + LEASE)
-    return Step(s, ended)
+def take_lease(schedule: Schedule, now: datetime, owner: str) -> Transition:
+    """Start the first ready occurrence under a lease, or leave the schedule idle if none is ready.
+
+    The occurrence is claimed again here, because a pause may have followed the tick's claim.
+    """
+    schedule = claim(_idle(schedule), now)
+    if schedule.state is ScheduleState.IDLE:
+        return Transition(schedule)
+    claimed = schedule.active_occurrence
+    if claimed.request and _has_no_retry_left(claimed):
+        # `fail` does not end a request itself, because the tick also calls it, and only a consumer
+        # is permitted to close a batch that the request left running.
+        return end_occurrence(schedule, claimed, OccurrenceStatus.FAILED, now)
+    outdated = _is_outdated(schedule, now)
+    schedule, ended, _ = _supersede(schedule, now) if outdated else Transition(schedule)
+    occurrence = schedule.active_occurrence
+    started_at = occurrence.started_at or now
+    occurrence = replace(occurrence, status=OccurrenceStatus.RUNNING, started_at=started_at)
+    schedule = with_occurrence(schedule, occurrence)
+    leased = replace(schedule, state=ScheduleState.RUNNING, owner=owner, wake_at=now + LEASE)
+    return Transition(leased, ended)
 
 
-def record_stage(s: Schedule, stage: str, batch_id: str) -> Schedule:
-    run = s.occurrence
-    batches = run.batches | {stage: batch_id}
-    return _with(s, replace(run, batches=batches, open_batch=None, failures=0, error=None))
+def finish_stage(schedule: Schedule, stage: str, batch_id: str) -> Schedule:
+    """Note a stage's success on the active occurrence, and reset its count of failures."""
+    old = schedule.active_occurrence
+    batches = old.batches | {stage: batch_id}
+    new = replace(old, batches=batches, open_batch=None, failures=0, error=None)
+    return with_occurrence(schedule, new)
 
 
-def succeed(s: Schedule, now: datetime, result: dict[str, Any] | None) -> Step:
-    return end(s, replace(s.occurrence, result=result), OccurrenceStatus.SUCCEEDED, now)
+def succeed(schedule: Schedule, now: datetime, result: dict[str, Any] | None) -> Transition:
+    occurrence = replace(schedule.active_occurrence, result=result)
+    return end_occurrence(schedule, occurrence, OccurrenceStatus.SUCCEEDED, now)
 
 
-def hold(s: Schedule, now: datetime, after: timedelta, open_batch: str | None) -> Step:
-    """Leave the run for the dispatcher to continue. It has not failed."""
-    run = replace(
-        s.occurrence,
+def continue_later(
+    schedule: Schedule, now: datetime, after: timedelta, open_batch: str | None
+) -> Transition:
+    """Give up the lease, and let a later tick claim the occurrence again. No failure is counted."""
+    occurrence = replace(
+        schedule.active_occurrence,
         status=OccurrenceStatus.CONTINUING,
         not_before=now + after,
         open_batch=open_batch,
     )
-    return Step(settle(release(_with(s, run)), now))
+    return Transition(set_wake_time(_idle(with_occurrence(schedule, occurrence)), now))
 
 
 def fail(
-    s: Schedule, now: datetime, error: str, status: OccurrenceStatus = OccurrenceStatus.RETRYING
-) -> Step:
-    """Count a failure. `status=FAILED` ends a requested run without retrying it."""
-    run = s.occurrence
-    run = replace(run, failures=run.failures + 1, error=error, open_batch=None)
+    schedule: Schedule,
+    now: datetime,
+    error: str,
+    status: OccurrenceStatus = OccurrenceStatus.RETRYING,
+) -> Transition:
+    """Count a failure and set the retry, or pause. `status=FAILED` ends a request at once."""
+    old = schedule.active_occurrence
+    failed = replace(old, failures=old.failures + 1, error=error, open_batch=None)
     if status is OccurrenceStatus.FAILED:
-        return end(s, run, status, now)
-    exhausted = _is_exhausted(run)
-    retry_at = None if exhausted else now + RETRY_WAITS[run.failures - 1]
-    s = release(_with(s, replace(run, status=status, not_before=retry_at)))
-    pauses = exhausted and run.kind is Kind.SCHEDULED and s.paused is None
+        return end_occurrence(schedule, failed, status, now)
+    gives_up = _has_no_retry_left(failed)
+    retry_at = None if gives_up else now + RETRY_WAITS[failed.failures - 1]
+    schedule = _idle(with_occurrence(schedule, replace(failed, status=status, not_before=retry_at)))
+    pauses = gives_up and failed.kind is OccurrenceKind.SCHEDULED and schedule.paused is None
     if pauses:
-        s = replace(s, paused=Pause(now, f"{run.failures} failures in a row", automatic=True))
-    return Step(settle(s, now), pauses=pauses)
+        reason = f"{failed.failures} failures in a row"
+        schedule = replace(schedule, paused=Pause(now, reason, automatic=True))
+    return Transition(set_wake_time(schedule, now), paused_itself=pauses)
 
 
-def end(s: Schedule, run: Occurrence, status: OccurrenceStatus, now: datetime) -> Step:
-    """Close an occurrence, and move the watermark or the backfill's cursor past its date."""
-    following = day_after(s.timezone, run.business_date)
-    if run.kind is Kind.SCHEDULED:
-        s = _advance(s, following, _night(s, status, now))
+def end_occurrence(
+    schedule: Schedule, occurrence: Occurrence, status: OccurrenceStatus, now: datetime
+) -> Transition:
+    """End an occurrence. `next_date`, or the backfill that it belongs to, moves on by one date."""
+    following = day_after(schedule.timezone, occurrence.business_date)
+    through = occurrence.request and occurrence.request.through
+    if occurrence.kind is OccurrenceKind.SCHEDULED:
+        schedule = _move_next_date(schedule, following, _night_state(schedule, status, now))
+    elif through and following <= through and status is not OccurrenceStatus.CANCELLED:
+        schedule = with_occurrence(schedule, _for_another_date(occurrence, following))
     else:
-        through = run.request.through if run.request else None
-        goes_on = through and following <= through and status is not OccurrenceStatus.CANCELLED
-        rest = Occurrence(run.run_id, run.kind, following, request=run.request)
-        kept = (r for r in s.requests if r.run_id != run.run_id or goes_on)
-        s = replace(s, requests=tuple(rest if r.run_id == run.run_id else r for r in kept))
-    s = release(s) if s.active == run.run_id else s
-    return Step(settle(s, now), (_closed(run, status, now),))
+        others = tuple(o for o in schedule.requests if o.run_id != occurrence.run_id)
+        schedule = replace(schedule, requests=others)
+    if schedule.active == occurrence.run_id:
+        schedule = _idle(schedule)
+    return Transition(set_wake_time(schedule, now), (_ended(occurrence, status, now),))
 
 
-def waiting_since(s: Schedule, now: datetime) -> datetime:
-    """From when a queued run counts as overdue. One that continues for over a day is stuck too."""
-    run = s.occurrence
-    began = run.started_at if run.status is OccurrenceStatus.CONTINUING else None
-    return min(s.queued_at or now, (began or now) + DAY)
+def overdue_since(schedule: Schedule, now: datetime) -> datetime:
+    """Return when a queued occurrence began to count toward the WorkOverdue alarm.
+
+    That is when it was queued or, if it keeps continuing, a day after it first started.
+    """
+    occurrence = schedule.active_occurrence
+    began = occurrence.started_at if occurrence.status is OccurrenceStatus.CONTINUING else None
+    return min(schedule.queued_at or now, (began or now) + DAY)
 
 
-def release(s: Schedule) -> Schedule:
-    return replace(s, state=State.IDLE, active=None, queued_at=None, owner=None)
+def scheduled_occurrence(schedule: Schedule) -> Occurrence:
+    """Return the occurrence of `next_date`: the stored one, or a new one if it is unclaimed."""
+    day = schedule.next_date
+    return schedule.due or Occurrence(f"scheduled-{day}", OccurrenceKind.SCHEDULED, day)
 
 
-def scheduled(s: Schedule) -> Occurrence:
-    return s.due or Occurrence(f"scheduled-{s.next_date}", Kind.SCHEDULED, s.next_date)
+def with_occurrence(schedule: Schedule, new: Occurrence) -> Schedule:
+    """Replace the scheduled occurrence, or the request that has the same `run_id`."""
+    if new.kind is OccurrenceKind.SCHEDULED:
+        return replace(schedule, due=new)
+    requests = tuple(new if old.run_id == new.run_id else old for old in schedule.requests)
+    return replace(schedule, requests=requests)
 
 
-def _waiting(s: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
-    """Every run that may start, in order of precedence, with the time from which it may."""
-    if s.closed:
+def _idle(schedule: Schedule) -> Schedule:
+    return replace(schedule, state=ScheduleState.IDLE, active=None, queued_at=None, owner=None)
+
+
+def _startable(schedule: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
+    """List the occurrences that may start, in order of precedence, each after its ready time."""
+    if schedule.closed:
         return []
-    runs = [(run.not_before or now, run) for run in s.requests]
-    if not s.paused:
-        run, due_at = scheduled(s), s.due_at(s.next_date)
-        runs.insert(0, (max(due_at, run.not_before or due_at), run))
-    # A run in mid-batch keeps its date to itself, or two would abandon each other's for ever.
-    holders = {run.business_date: run for _, run in reversed(runs) if run.open_batch}
-    return [(ready, run) for ready, run in runs if holders.get(run.business_date, run) is run]
+    waiting = [(request.not_before or now, request) for request in schedule.requests]
+    if not schedule.paused:
+        scheduled, due_at = scheduled_occurrence(schedule), schedule.due_at(schedule.next_date)
+        waiting.insert(0, (max(due_at, scheduled.not_before or due_at), scheduled))
+    # While an occurrence has an open batch, other occurrences of its date wait. Otherwise each
+    # would start a batch that abandons the other's, for ever.
+    mid_batch = {o.business_date: o for _, o in reversed(waiting) if o.open_batch}
+    return [(ready_at, o) for ready_at, o in waiting if mid_batch.get(o.business_date, o) is o]
 
 
-def _is_exhausted(run: Occurrence) -> bool:
-    return run.failures > len(RETRY_WAITS)
+def _has_no_retry_left(occurrence: Occurrence) -> bool:
+    return occurrence.failures > len(RETRY_WAITS)
 
 
-def _is_outdated(s: Schedule, now: datetime) -> bool:
-    run = s.occurrence
-    if s.timing.catch_up is CatchUp.EACH or run.business_date >= s.latest_due(now):
+def _is_outdated(schedule: Schedule, now: datetime) -> bool:
+    """Whether the job runs only its latest date, and the active occurrence is of an earlier one."""
+    occurrence = schedule.active_occurrence
+    if schedule.timing.catch_up is CatchUp.EACH:
         return False
-    # A continuation keeps its date, unless it was held up so long that it would act on old news.
-    continues = run.status is OccurrenceStatus.CONTINUING and now - (run.not_before or now) < DAY
-    return not continues
+    if occurrence.business_date >= schedule.latest_due(now):
+        return False
+    # A continuation may finish its own date. If it is a day late, though, a sweep of that date
+    # could terminate a member who is covered again today.
+    late_by = now - (occurrence.not_before or now)
+    return occurrence.status is not OccurrenceStatus.CONTINUING or late_by >= DAY
 
 
-def _supersede(s: Schedule, now: datetime) -> Step:
-    old, today = s.occurrence, s.latest_due(now)
-    if old.kind is Kind.SCHEDULED:
-        s = _advance(s, today, NightState.MISSED, NightState.MISSED)
-        new = scheduled(s)
+def _supersede(schedule: Schedule, now: datetime) -> Transition:
+    """Replace the active occurrence with one for the latest due date, which keeps its failures."""
+    old, latest = schedule.active_occurrence, schedule.latest_due(now)
+    if old.kind is OccurrenceKind.SCHEDULED:
+        schedule = _move_next_date(schedule, latest, NightState.MISSED, NightState.MISSED)
+        new = scheduled_occurrence(schedule)
     else:
-        new = Occurrence(old.run_id, old.kind, today, request=old.request)
+        new = _for_another_date(old, latest)
     new = replace(new, failures=old.failures, error=old.error)
-    ended = _closed(old, OccurrenceStatus.SUPERSEDED, now)
-    return Step(replace(_with(s, new), active=new.run_id), (ended,))
+    schedule = replace(with_occurrence(schedule, new), active=new.run_id)
+    return Transition(schedule, (_ended(old, OccurrenceStatus.SUPERSEDED, now),))
 
 
-def _advance(
-    s: Schedule, to: date, night: NightState, passed_over: NightState = NightState.SKIPPED
+def _for_another_date(requested: Occurrence, day: date) -> Occurrence:
+    return Occurrence(requested.run_id, requested.kind, day, request=requested.request)
+
+
+def _move_next_date(
+    schedule: Schedule, to: date, night: NightState, passed_over: NightState = NightState.SKIPPED
 ) -> Schedule:
-    gap = min((to - s.next_date).days - 1, NIGHTS_KEPT)
-    nights = (*s.nights, night, *[passed_over] * gap)[-NIGHTS_KEPT:]
-    return replace(s, next_date=to, due=None, nights=nights)
+    """Record `night` for the old `next_date`, and `passed_over` for any date in between."""
+    gap = min((to - schedule.next_date).days - 1, NIGHTS_KEPT)
+    nights = (*schedule.nights, night, *[passed_over] * gap)[-NIGHTS_KEPT:]
+    return replace(schedule, next_date=to, due=None, nights=nights)
 
 
-def _night(s: Schedule, status: OccurrenceStatus, now: datetime) -> NightState:
+def _night_state(schedule: Schedule, status: OccurrenceStatus, now: datetime) -> NightState:
     if status is OccurrenceStatus.SKIPPED:
         return NightState.SKIPPED
-    late = s.nights[-1:] == (NightState.MISSED,) or s.next_date < s.latest_due(now)
-    return NightState.CATCH_UP if late else NightState.DONE
+    follows_a_miss = schedule.nights[-1:] == (NightState.MISSED,)
+    is_late = follows_a_miss or schedule.next_date < schedule.latest_due(now)
+    return NightState.CATCH_UP if is_late else NightState.DONE
 
 
-def _closed(run: Occurrence, status: OccurrenceStatus, now: datetime) -> Occurrence:
-    return replace(run, status=status, ended_at=now, not_before=None, open_batch=None)
-
-
-def _with(s: Schedule, run: Occurrence) -> Schedule:
-    if run.kind is Kind.SCHEDULED:
-        return replace(s, due=run)
-    return replace(s, requests=tuple(run if r.run_id == run.run_id else r for r in s.requests))
+def _ended(occurrence: Occurrence, status: OccurrenceStatus, now: datetime) -> Occurrence:
+    return replace(occurrence, status=status, ended_at=now, not_before=None, open_batch=None)

@@ -23,7 +23,7 @@ def parse(body: str) -> Wakeup:
     return msgspec.json.decode(body, type=Wakeup)
 
 
-def send(aws: Aws, queued: Sequence[Schedule]) -> None:
-    """A message that is not accepted needs no handling: its row's wake time re-sends it."""
-    wakeups = [Wakeup(1, s.tenant_id, s.job, s.active) for s in queued]
+def send_wakeups(aws: Aws, queued: Sequence[Schedule]) -> None:
+    """A message that SQS does not accept is ignored here, because a later tick re-sends it."""
+    wakeups = [Wakeup(1, schedule.tenant_id, schedule.job, schedule.active) for schedule in queued]
     send_messages(aws, [Message(wakeup.tenant_id, wakeup) for wakeup in wakeups])

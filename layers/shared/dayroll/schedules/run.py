@@ -1,4 +1,4 @@
-"""What a stage is handed."""
+"""What a stage's function is handed."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -6,36 +6,43 @@ from datetime import timedelta
 from typing import Any
 
 from dayroll.aws.secrets import Secrets
-from dayroll.aws.table import Table
+from dayroll.backend import Backend
 from dayroll.batches.batch import Batch
 from dayroll.batches.checkpoints import IngestionCheckpointService
 from dayroll.batches.outputs import Data, Outputs
 from dayroll.batches.resolvers import CurrentIngestionBatchResolver
 from dayroll.errors import InvalidInput
-from dayroll.schedules.job import Continue, Partial
 from dayroll.schedules.lease import Lease
+from dayroll.schedules.outcomes import Continue, Partial
 from dayroll.schedules.pace import take_turn
 
-# Time kept back to finish a step and checkpoint. Too little, and Lambda kills the stage first.
+# `Run.out_of_time` turns true with this much time left, for the stage to finish its step and write
+# a checkpoint. With too little, Lambda kills the stage first.
 RESERVE = timedelta(seconds=60)
 
 
 class Run:
-    """One batch of one stage, for one tenant and business date."""
+    """One call of a stage's function, for one tenant and business date.
+
+    Its attributes are `batch`, `tenant_id`, `company_id`, `timezone` and `business_date`; the
+    schedule's `settings`; the request's `options`; `continued`, which is true if an earlier call
+    in this batch returned `continue_later`; and `details`, a dict that is recorded on the batch
+    however it ends.
+    """
 
     def __init__(
         self,
-        table: Table,
+        backend: Backend,
         lease: Lease,
         batch: Batch,
         upstream: Batch | None,
         time_left: Callable[[], timedelta],
     ) -> None:
-        self._table, self._lease, self._upstream = table, lease, upstream
-        self._checkpoints = IngestionCheckpointService(table)
-        self._outputs = Outputs(table.aws, batch)
+        self._backend, self._lease, self._upstream = backend, lease, upstream
+        self._checkpoints = IngestionCheckpointService(backend)
+        self._outputs = Outputs(backend.aws, batch)
         self._time_left = time_left
-        occurrence = lease.schedule.occurrence
+        occurrence = lease.schedule.active_occurrence
         self.batch = batch
         self.tenant_id, self.company_id = batch.tenant_id, batch.company_id
         self.business_date = batch.business_date
@@ -43,26 +50,28 @@ class Run:
         self.settings = lease.schedule.settings
         self.options = occurrence.request.options if occurrence.request else {}
         self.continued = occurrence.open_batch == batch.batch_id
-        self.details: dict[str, Any] = {}  # Recorded on the batch however it ends.
+        self.details: dict[str, Any] = {}
 
     @property
     def upstream(self) -> Outputs:
-        """The pinned upstream: `.batch`, `.read(name)` and `.open(name)`."""
+        """The outputs of the upstream batch that was current when this batch started."""
         if self._upstream is None:
             raise InvalidInput(f"stage {self.batch.pipeline_stage!r} declares no upstream")
-        return Outputs(self._table.aws, self._upstream)
+        return Outputs(self._backend.aws, self._upstream)
 
     @property
     def previous(self) -> Batch | None:
-        """The current batch, which this one supersedes if it succeeds."""
-        return CurrentIngestionBatchResolver(self._table).get(self.batch.key)
+        """The key's current batch, which this batch supersedes if it succeeds."""
+        return CurrentIngestionBatchResolver(self._backend).get(self.batch.key)
 
     @property
     def time_left(self) -> timedelta:
+        """The time until Lambda stops this invocation."""
         return self._time_left()
 
     @property
     def out_of_time(self) -> bool:
+        """Whether under a minute is left, so that the stage should return `continue_later()`."""
         return self.time_left < RESERVE
 
     def write(self, name: str, data: Data, *, expires: bool = False) -> None:
@@ -70,30 +79,35 @@ class Run:
         self._outputs.write(name, data, expires=expires)
 
     def read(self, name: str) -> bytes:
+        """Read one of this batch's own outputs."""
         return self._outputs.read(name)
 
     def checkpoint(self, name: str, value: Any) -> None:
-        self._checkpoints.write(self.batch, name, value, also=self._lease.fence)
+        """Store a JSON value for a continuation to `restore`."""
+        self._checkpoints.write(self.batch, name, value, extra_writes=self._lease.fence)
 
     def restore(self, name: str) -> Any:
+        """Return a checkpoint of this batch, or of a try that it resumes, or else None."""
         return self._checkpoints.read(self.batch, name)
 
     def secret(self, name: str) -> dict[str, str]:
-        return Secrets(self._table.aws).get(self.tenant_id, name)
+        """Read one of this workspace's secrets."""
+        return Secrets(self._backend.aws).get(self.tenant_id, name)
 
     def pace(
         self, name: str, *, calls: int, rest: timedelta
     ) -> AbstractContextManager[timedelta | None]:
-        """Across all tenants, at most `calls` turns at once, each resting before its next use.
+        """Limit calls to an outside server across all tenants, in a `with` block.
 
-        Gives None when it is this run's turn, or else a wait to pass to `continue_later`.
+        At most `calls` blocks run at once, and each turn rests for `rest` before it is used again.
+        The block is given None if it has a turn, or else a wait to pass to `continue_later`.
         """
-        return take_turn(self._table, name, calls, rest)
+        return take_turn(self._backend, name, calls, rest)
 
     def continue_later(self, after: timedelta = timedelta(0)) -> Continue:
-        """Return this to be called again, in the same batch, at no cost in attempts."""
+        """Return this from the stage to be called again in the same batch. It is no failure."""
         return Continue(after)
 
     def partial(self, reason: str) -> Partial:
-        """Return this when the output is incomplete. The batch ends, and the stage is retried."""
+        """Return this from the stage if its output is incomplete. The stage is then retried."""
         return Partial(reason)

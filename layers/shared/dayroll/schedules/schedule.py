@@ -1,4 +1,4 @@
-"""A schedule, and the occurrences that pass through it."""
+"""A schedule, which is one job for one workspace, and its occurrences."""
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -8,13 +8,17 @@ from typing import Any
 from dayroll.schedules.timing import Timing
 
 
-class State(StrEnum):
+class ScheduleState(StrEnum):
+    """Whether one of a schedule's occurrences is on the queue or with a consumer."""
+
     IDLE = "idle"
     QUEUED = "queued"
     RUNNING = "running"
 
 
-class Kind(StrEnum):
+class OccurrenceKind(StrEnum):
+    """Why an occurrence exists: its date fell due, or someone requested it in one of three ways."""
+
     SCHEDULED = "scheduled"
     MANUAL = "manual"
     RERUN = "rerun"
@@ -22,11 +26,13 @@ class Kind(StrEnum):
 
 
 class OccurrenceStatus(StrEnum):
+    """How far an occurrence has got. `partial` is `retrying` after a stage's incomplete output."""
+
     WAITING = "waiting"
     RUNNING = "running"
     CONTINUING = "continuing"
     RETRYING = "retrying"
-    PARTIAL = "partial"  # Retrying, after a stage declared its output incomplete.
+    PARTIAL = "partial"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     SUPERSEDED = "superseded"
@@ -35,6 +41,8 @@ class OccurrenceStatus(StrEnum):
 
 
 class NightState(StrEnum):
+    """What became of one scheduled date."""
+
     DONE = "done"
     CATCH_UP = "catch-up"
     RUNNING = "running"
@@ -47,10 +55,13 @@ class NightState(StrEnum):
 
 @dataclass(frozen=True)
 class Request:
-    """What a person asked for."""
+    """Who asked for a manual run, rerun or backfill, and how.
+
+    `through` is a backfill's last date. `stages` is None when all of the job's stages are wanted.
+    """
 
     by: str | None = None
-    through: date | None = None  # A backfill's last date. Its occurrence's date is the cursor.
+    through: date | None = None
     stages: tuple[str, ...] | None = None
     only_missing: bool = False
     options: dict[str, Any] = field(default_factory=dict)
@@ -58,23 +69,32 @@ class Request:
 
 @dataclass(frozen=True)
 class Occurrence:
+    """One pass through a job's stages for one business date, over all of its tries.
+
+    A backfill's occurrences share one `run_id`. `failures` counts failures in a row. `batches`
+    maps each stage that has succeeded to its batch's id, and `open_batch` is the id of a batch
+    that will be continued. `result` is the last stage's details.
+    """
+
     run_id: str
-    kind: Kind
+    kind: OccurrenceKind
     business_date: date
     status: OccurrenceStatus = OccurrenceStatus.WAITING
     request: Request | None = None
     not_before: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
-    failures: int = 0  # In a row.
+    failures: int = 0
     error: str | None = None
-    batches: dict[str, str] = field(default_factory=dict)  # Of the stages that have succeeded.
+    batches: dict[str, str] = field(default_factory=dict)
     open_batch: str | None = None
-    result: dict[str, Any] | None = None  # The last stage's details.
+    result: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Pause:
+    """When and why a schedule was paused: by someone, or automatically after repeated failures."""
+
     at: datetime
     reason: str
     automatic: bool = False
@@ -89,27 +109,31 @@ class Schedule:
     timezone: str
     timing: Timing
     stages: tuple[str, ...]
-    next_date: date  # The watermark: the first scheduled date that is not finished.
-    state: State = State.IDLE
-    wake_at: datetime | None = None
-    due: Occurrence | None = None  # That of next_date, once claimed.
-    requests: tuple[Occurrence, ...] = ()
-    active: str | None = None  # The run that is queued or running.
+    next_date: date  # The first scheduled date that is not finished.
+    state: ScheduleState = ScheduleState.IDLE
+    wake_at: datetime | None = None  # When the tick must next look at this schedule.
+    due: Occurrence | None = None  # The scheduled occurrence of next_date, once it is claimed.
+    requests: tuple[Occurrence, ...] = ()  # Unfinished manual runs, reruns and backfills.
+    active: str | None = None  # The run_id of the occurrence that is queued or running.
     queued_at: datetime | None = None
-    owner: str | None = None
+    owner: str | None = None  # The token of the consumer that holds the lease.
     paused: Pause | None = None
-    closed: bool = False
+    closed: bool = False  # Whether the workspace is closed.
     settings: dict[str, Any] = field(default_factory=dict)
-    nights: tuple[NightState, ...] = ()  # How the dates just before next_date ended.
+    nights: tuple[NightState, ...] = ()  # How the dates just before next_date ended, oldest first.
 
     @property
-    def open_occurrences(self) -> tuple[Occurrence, ...]:
+    def unfinished_occurrences(self) -> tuple[Occurrence, ...]:
         return (self.due, *self.requests) if self.due else self.requests
 
     @property
-    def occurrence(self) -> Occurrence:
-        """The active one."""
-        return next(run for run in self.open_occurrences if run.run_id == self.active)
+    def active_occurrence(self) -> Occurrence:
+        return next(o for o in self.unfinished_occurrences if o.run_id == self.active)
+
+    def log_fields(self) -> dict[str, Any]:
+        """Return the fields that identify the active occurrence in a log line."""
+        names = {"tenant_id": self.tenant_id, "job": self.job, "run_id": self.active}
+        return names | {"business_date": self.active_occurrence.business_date}
 
     def due_at(self, business_date: date) -> datetime:
         return self.timing.due_at(self.timezone, business_date)

@@ -3,97 +3,94 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
-from dayroll.aws.queries import Page, check_limit, every
-from dayroll.aws.rows import Write
-from dayroll.aws.table import Table
-from dayroll.batches.batch import plain
+from dayroll.aws.parallel import parallel_map
+from dayroll.aws.retries import retries
+from dayroll.backend import Backend
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
 from dayroll.clock import check_date, open_range
 from dayroll.errors import Conflict, InvalidInput, NotFound
 from dayroll.ids import SYSTEM_TENANT, check_id, new_id
+from dayroll.json_values import as_json_value
+from dayroll.paging import Page, check_limit, every
 from dayroll.schedules import commands, machine, messages, store
-from dayroll.schedules.job import Job
-from dayroll.schedules.machine import Step
-from dayroll.schedules.overview import Health, health
-from dayroll.schedules.runner import close_unfinished
-from dayroll.schedules.schedule import Kind, Occurrence, Request, Schedule, State
+from dayroll.schedules.health import ScheduleHealth, health
+from dayroll.schedules.job import Job, require_stages
+from dayroll.schedules.leftover_batches import fail_leftover_batches
+from dayroll.schedules.machine import Transition
+from dayroll.schedules.schedule import Occurrence, OccurrenceKind, Request, Schedule, ScheduleState
 from dayroll.workspaces import store as workspace_store
-from dayroll.workspaces.workspace import Workspace
 
 Options = Mapping[str, Any] | None
 
-MAX_SCHEDULES = 50  # A workspace's change commits with all its schedules, in one transaction.
+# A change to a workspace commits with all its schedules, and a transaction holds 100 writes.
+MAX_SCHEDULES = 50
 MAX_OPTIONS_BYTES = 2048
 PAUSE_REASON = "paused by hand"
 
 
 class Schedules:
-    def __init__(self, table: Table, batches: IngestionBatchLifecycleService, always: Job) -> None:
-        """`always` is the job that every workspace has."""
-        self._table, self._batches, self._always = table, batches, always
-        self._clock, self._store = table.aws.clock, store.ScheduleStore(table)
+    """Each workspace's jobs and their occurrences, as `app.schedules`."""
 
-    def add(self, tenant_id: str, job: Job, *, settings: Options = None) -> Health:
+    def __init__(self, backend: Backend, sweep: Job) -> None:
+        self._backend, self._table, self._clock = backend, backend.table, backend.clock
+        self._sweep, self._store = sweep, store.ScheduleStore(backend)
+        self._ledger = IngestionBatchLifecycleService(backend)
+
+    def add(self, tenant_id: str, job: Job, *, settings: Options = None) -> ScheduleHealth:
         """Schedule a job for a workspace, or bring its timing and `settings` up to date."""
-        job.require_stages()
-        given = None if settings is None else plain("settings", settings, MAX_OPTIONS_BYTES)
-        backoff = self._table.aws.backoff(f"scheduling {job.name}")
-        while True:
-            workspace = workspace_store.read(self._table, tenant_id)
-            workspace.value.require_open()
+        require_stages(job)
+        for _ in retries(self._clock, f"scheduling {job.name}"):
+            workspace, workspace_version = workspace_store.read(self._table, tenant_id)
+            workspace.require_open()
             others = {stored.value.job: stored for stored in self._store.of_tenant(tenant_id)}
             now = self._clock.now()
-            s, version = others.pop(job.name, (commands.create(workspace.value, job, now), None))
-            _check_fits(job, [stored.value for stored in others.values()], self._always)
-            s = machine.settle(commands.adopt(s, job, given), now)
-            # Rewriting the workspace makes a racing change of its zone retry, and see this row.
-            touch = workspace_store.swap(*workspace)
-            if not self._table.commit([*store.writes(Step(s), version), touch]):
-                return self._health(s)
-            backoff.wait()
+            schedule, version = others.pop(job.name, (commands.create(workspace, job, now), None))
+            self._check_can_add(job, [stored.value for stored in others.values()])
+            if settings is not None:
+                checked = as_json_value("settings", settings, MAX_OPTIONS_BYTES)
+                schedule = replace(schedule, settings=checked)
+            schedule = machine.set_wake_time(commands.sync_job(schedule, job), now)
+            # The workspace is rewritten unchanged to give it a new version. A concurrent change of
+            # its zone then has to retry, and so copies the zone to this schedule too.
+            new_version = workspace_store.put_if_version(workspace, workspace_version)
+            if self._table.commit([*store.writes(Transition(schedule), version), new_version]).ok:
+                break
+        return self._health(schedule)
 
-    def ensure_system(self, job: Job) -> None:
-        """Create one of Dayroll's own schedules, in UTC. Losing the race to do so is as good."""
-        if self._store.find(SYSTEM_TENANT, job.name) is None:
-            system = Workspace(SYSTEM_TENANT, SYSTEM_TENANT, "UTC", 0)
-            s = commands.create(system, job, self._clock.now())
-            self._table.commit(store.writes(Step(s), None))
-
-    def following(self, old: Workspace | None, new: Workspace) -> list[Write]:
-        """The writes that keep a workspace's schedules in step with it."""
-        now = self._clock.now()
-        if old is None:
-            return store.writes(Step(commands.create(new, self._always, now)), None)
-        return [
-            write
-            for s, version in self._store.of_tenant(new.tenant_id)
-            for write in store.writes(Step(commands.follow(s, new, now)), version)
-        ]
+    def _check_can_add(self, job: Job, others: list[Schedule]) -> None:
+        if job.name == self._sweep.name:
+            raise InvalidInput(f"the job name {job.name!r} is taken by a built-in job")
+        if len(others) >= MAX_SCHEDULES:
+            raise Conflict(f"a workspace has at most {MAX_SCHEDULES} schedules")
+        for other in others:
+            if shared := set(other.stages) & set(job.stages):
+                raise Conflict(f"job {other.job!r} already has a stage {min(shared)!r}")
 
     def remove(self, tenant_id: str, job: str) -> None:
         """Stop a job for good. Its batches and occurrences stay."""
-        if job == self._always.name or tenant_id == SYSTEM_TENANT:
+        if job == self._sweep.name or tenant_id == SYSTEM_TENANT:
             raise Conflict(f"{job} is built in; pause it, or close the workspace")
         stored = self._store.get(tenant_id, job)
-        if stored.value.state is State.RUNNING or self._table.commit([store.remove(stored)]):
+        is_running = stored.value.state is ScheduleState.RUNNING
+        if is_running or not self._table.commit([store.delete_if_version(stored)]).ok:
             raise Conflict(f"{job} is running; pause it, and remove it when it has stopped")
 
-    def get(self, tenant_id: str, job: str) -> Health:
+    def get(self, tenant_id: str, job: str) -> ScheduleHealth:
+        """Read one schedule, or raise NotFound."""
         return self._health(self._store.get(tenant_id, job).value)
 
-    def of(self, tenant_id: str) -> list[Health]:
+    def of_tenant(self, tenant_id: str) -> list[ScheduleHealth]:
+        """List a workspace's schedules."""
         if not (found := self._store.of_tenant(tenant_id)):
             raise NotFound(f"there is no workspace {tenant_id!r}")
         return [self._health(stored.value) for stored in found]
 
-    def _health(self, schedule: Schedule) -> Health:
-        return health(schedule, self._clock.now())
-
-    def overview(self, cursor: str | None = None, limit: int = 1000) -> Page[Health]:
-        """The recent nights of every schedule of every workspace."""
-        return self._store.every(cursor, check_limit(limit)).map(self._health)
+    def overview(self, cursor: str | None = None, limit: int = 1000) -> Page[ScheduleHealth]:
+        """List the schedules of all workspaces."""
+        return self._store.of_all_tenants(cursor, check_limit(limit)).map(self._health)
 
     def occurrences(
         self,
@@ -105,44 +102,51 @@ class Schedules:
         cursor: str | None = None,
         limit: int = 100,
     ) -> Page[Occurrence]:
-        """Unfinished occurrences, then finished ones from the newest date back."""
+        """List unfinished occurrences, then finished ones from the newest date back."""
         first, last = open_range(first, last)
-        s = self._store.get(tenant_id, job).value
-        ended = self._store.ended(s, first, last, cursor, check_limit(limit))
-        seen = {(run.run_id, run.business_date) for run in ended.items}
+        schedule = self._store.get(tenant_id, job).value
+        ended = self._store.ended_occurrences(
+            tenant_id, job, first, last, cursor, check_limit(limit)
+        )
+        seen = {(o.run_id, o.business_date) for o in ended.items}
         unfinished = [
-            run
-            for run in (() if cursor else s.open_occurrences)
-            if first <= run.business_date <= last and (run.run_id, run.business_date) not in seen
+            o
+            for o in (() if cursor else schedule.unfinished_occurrences)
+            if first <= o.business_date <= last and (o.run_id, o.business_date) not in seen
         ]
         return Page(unfinished + ended.items, ended.cursor)
 
     def pause(
         self, tenant_id: str, job: str, *, reason: str = PAUSE_REASON, actor: str | None = None
-    ) -> Health:
+    ) -> ScheduleHealth:
+        """Stop scheduled dates from starting. Requests, and an occurrence under way, still run."""
         check_id("reason", reason, 256)
-        return self._change(tenant_id, job, lambda s, now: commands.pause(s, now, reason, actor))
+        return self._apply(tenant_id, job, partial(commands.pause, reason=reason, by=actor))
 
-    def resume(self, tenant_id: str, job: str) -> Health:
-        return self._change(tenant_id, job, commands.resume)
+    def resume(self, tenant_id: str, job: str) -> ScheduleHealth:
+        """Lift a pause, or end the wait for a retry. The schedule catches up at the next tick."""
+        return self._apply(tenant_id, job, commands.resume)
 
-    def resume_all(self) -> list[Health]:
+    def resume_all(self) -> list[ScheduleHealth]:
         """Resume every schedule that paused itself. Those paused by hand stay paused."""
         found = [s for s in every(self._store.auto_paused) if s.paused and s.paused.automatic]
-        return self._table.aws.each(lambda s: self.resume(s.tenant_id, s.job), found)
+        workers = self._backend.aws.workers
+        return parallel_map(lambda s: self.resume(s.tenant_id, s.job), found, workers)
 
-    def skip(self, tenant_id: str, job: str, day: date) -> Health:
+    def skip(self, tenant_id: str, job: str, day: date) -> ScheduleHealth:
+        """Give up the scheduled date that blocks later ones. A paused schedule stays paused."""
         check_date("business_date", day)
-        return self._change(tenant_id, job, lambda s, now: commands.skip(s, now, day))
+        return self._apply(tenant_id, job, partial(commands.skip, day=day))
 
-    def cancel(self, tenant_id: str, job: str, run_id: str) -> Health:
-        return self._change(tenant_id, job, lambda s, now: commands.cancel(s, now, run_id))
+    def cancel(self, tenant_id: str, job: str, run_id: str) -> ScheduleHealth:
+        """End an unfinished manual run, rerun or backfill."""
+        return self._apply(tenant_id, job, partial(commands.cancel, run_id=run_id))
 
     def run_now(
         self, tenant_id: str, job: str, *, options: Options = None, actor: str | None = None
     ) -> Occurrence:
-        """Run the job for its current date."""
-        return self._request(tenant_id, job, Kind.MANUAL, None, Request(actor), options)
+        """Request the job for its latest due date. The sweep takes `options={"all": True}`."""
+        return self._request(tenant_id, job, OccurrenceKind.MANUAL, None, Request(actor), options)
 
     def rerun(
         self,
@@ -155,10 +159,10 @@ class Schedules:
         options: Options = None,
         actor: str | None = None,
     ) -> Occurrence:
-        """Run a date again: every stage, those from one on, or `only` that one."""
+        """Request a date again: every stage, those from `from_stage` on, or `only` that one."""
         stages = commands.stages_from(self._store.get(tenant_id, job).value, from_stage, only)
         request = Request(actor, stages=stages)
-        return self._request(tenant_id, job, Kind.RERUN, day, request, options)
+        return self._request(tenant_id, job, OccurrenceKind.RERUN, day, request, options)
 
     def backfill(
         self,
@@ -171,45 +175,41 @@ class Schedules:
         options: Options = None,
         actor: str | None = None,
     ) -> Occurrence:
-        """Run a range of dates, oldest first: every stage, or only the missing and the stale."""
+        """Request a range of dates, oldest first: every stage, or only missing and stale ones."""
         request = Request(actor, through=last, only_missing=only_missing)
-        return self._request(tenant_id, job, Kind.BACKFILL, first, request, options)
+        return self._request(tenant_id, job, OccurrenceKind.BACKFILL, first, request, options)
 
     def _request(
         self,
         tenant_id: str,
         job: str,
-        kind: Kind,
+        kind: OccurrenceKind,
         day: date | None,
         request: Request,
         options: Options,
     ) -> Occurrence:
-        request = replace(request, options=plain("options", options or {}, MAX_OPTIONS_BYTES))
-        run_id, asked = new_id(), list[Occurrence]()
+        """Store a request, and wake a consumer if it was queued. No `day` means the latest due."""
+        checked = as_json_value("options", options or {}, MAX_OPTIONS_BYTES)
+        run_id, request = new_id(), replace(request, options=checked)
+        asked: Occurrence | None = None
 
-        def enqueue(s: Schedule) -> Step:
-            now = self._clock.now()
-            asked[:] = [Occurrence(run_id, kind, day or s.latest_due(now), request=request)]
-            return commands.enqueue(s, now, asked[0])
+        def add_request(schedule: Schedule, now: datetime) -> Transition:
+            nonlocal asked
+            asked = Occurrence(run_id, kind, day or schedule.latest_due(now), request=request)
+            return commands.add_request(schedule, now, asked)
 
-        s = self._store.change(tenant_id, job, enqueue).schedule
-        if s.state is State.QUEUED:
-            messages.send(self._table.aws, [s])
-        return commands.twin(s, asked[0]) or asked[0]
+        schedule = self._store.update(tenant_id, job, add_request).schedule
+        if schedule.state is ScheduleState.QUEUED:
+            messages.send_wakeups(self._backend.aws, [schedule])
+        assert asked
+        return commands.duplicate_of(schedule, asked) or asked
 
-    def _change(
-        self, tenant_id: str, job: str, rule: Callable[[Schedule, datetime], Step]
-    ) -> Health:
-        step = self._store.change(tenant_id, job, lambda s: rule(s, self._clock.now()))
-        close_unfinished(self._batches, step)
-        return self._health(step.schedule)
+    def _apply(
+        self, tenant_id: str, job: str, command: Callable[[Schedule, datetime], Transition]
+    ) -> ScheduleHealth:
+        transition = self._store.update(tenant_id, job, command)
+        fail_leftover_batches(self._ledger, transition)
+        return self._health(transition.schedule)
 
-
-def _check_fits(job: Job, others: list[Schedule], always: Job) -> None:
-    if job.name == always.name and job is not always:
-        raise InvalidInput(f"the job name {job.name!r} is taken by a built-in job")
-    if len(others) >= MAX_SCHEDULES:
-        raise Conflict(f"a workspace has at most {MAX_SCHEDULES} schedules")
-    for other in others:
-        if shared := set(other.stages) & set(job.stages):
-            raise Conflict(f"job {other.job!r} already has a stage {min(shared)!r}")
+    def _health(self, schedule: Schedule) -> ScheduleHealth:
+        return health(schedule, self._clock.now())

@@ -6,18 +6,20 @@ from datetime import date, datetime
 from pynamodb.attributes import UnicodeAttribute
 
 from dayroll.aws import rows
-from dayroll.aws.queries import Index, Page, Query
-from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, after_all, join
-from dayroll.aws.table import Table
+from dayroll.aws.queries import Index, Query
+from dayroll.aws.retries import retries
+from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, join_key
+from dayroll.backend import Backend
 from dayroll.errors import NotFound
 from dayroll.ids import check_name, check_tenant
-from dayroll.outbox.entries import Entry, EventType, event
-from dayroll.outbox.service import for_tick
-from dayroll.schedules.machine import Step
+from dayroll.outbox.entries import EventType, JournalEntry, new_event
+from dayroll.outbox.store import put_for_tick_to_publish
+from dayroll.paging import Page
+from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import Occurrence, Schedule
 
 SHARDS = rows.shards("SCHEDULES")
-_EVERY = Query("SCHEDULES", Index.LIST)
+_ALL_SCHEDULES = Query("SCHEDULES", Index.LIST)
 _AUTO_PAUSED = Query("PAUSED", Index.DUE)
 
 
@@ -37,7 +39,7 @@ class OccurrenceRow(Row):
 
 
 def _key(tenant_id: str, job: str) -> Key:
-    return Key(join("SCHEDULE", tenant_id), job)
+    return Key(join_key("SCHEDULE", tenant_id), job)
 
 
 def load(item: Item) -> Versioned[Schedule]:
@@ -45,40 +47,64 @@ def load(item: Item) -> Versioned[Schedule]:
     return Versioned(row.schedule, row.version)
 
 
-def writes(step: Step, expected: str | None) -> list[Write]:
-    """The row's swap comes first. What ended, and a pause's event, commit with it."""
-    s = step.schedule
-    row = ScheduleRow(*_key(s.tenant_id, s.job), schedule=s, owner=s.owner)
-    row.list_pk, row.list_sk = _EVERY.partition, join(s.tenant_id, s.job)
-    if s.wake_at:
-        row.wake_pk, row.wake_at = rows.shard("SCHEDULES", s.tenant_id), rows.stamp(s.wake_at)
-    if s.paused and s.paused.automatic and not s.closed:
-        row.due_pk, row.due_at = _AUTO_PAUSED.partition, rows.stamp(s.paused.at)
-    made = [rows.swap(row, expected)]
-    for run in step.ended:
-        key = Key(join("OCCURRENCE", s.tenant_id, s.job), join(run.business_date, run.run_id))
-        made.append(rows.put(OccurrenceRow(*key, occurrence=run)))
-    if step.pauses and s.paused and s.due:
-        subject, number = join("schedule", s.job), int(s.paused.at.timestamp())
-        about = {"job": s.job, "business_date": s.next_date, "failures": s.due.failures}
-        paused = event(EventType.PAUSED, s.tenant_id, subject, number, **about)
-        made.append(for_tick(Entry(s.tenant_id, subject, number, s.paused.at, (paused,))))
-    return made
+def writes(transition: Transition, expected_version: str | None) -> list[Write]:
+    """Return the schedule's own write, then those of its ended occurrences and of any event."""
+    schedule = transition.schedule
+    partition = join_key("OCCURRENCE", schedule.tenant_id, schedule.job)
+    history = [
+        rows.put(OccurrenceRow(partition, join_key(o.business_date, o.run_id), occurrence=o))
+        for o in transition.ended
+    ]
+    events = [_record_pause(schedule)] if transition.paused_itself else []
+    return [rows.put_if_version(_schedule_row(schedule), expected_version), *history, *events]
 
 
-def still_leased(s: Schedule) -> Write:
-    """Closes the race between a stalled worker and the one that replaced it."""
-    return rows.check(_key(s.tenant_id, s.job), ScheduleRow.owner == s.owner)
+def _schedule_row(schedule: Schedule) -> ScheduleRow:
+    tenant_id, job = schedule.tenant_id, schedule.job
+    row = ScheduleRow(*_key(tenant_id, job), schedule=schedule, owner=schedule.owner)
+    row.list_pk, row.list_sk = _ALL_SCHEDULES.partition, join_key(tenant_id, job)
+    if schedule.wake_at:
+        row.wake_pk = rows.shard("SCHEDULES", tenant_id)
+        row.wake_at = rows.sortable_time(schedule.wake_at)
+    if schedule.paused and schedule.paused.automatic and not schedule.closed:
+        row.due_pk, row.due_at = _AUTO_PAUSED.partition, rows.sortable_time(schedule.paused.at)
+    return row
 
 
-def remove(stored: Versioned[Schedule]) -> Write:
+def _record_pause(schedule: Schedule) -> Write:
+    assert schedule.paused and schedule.due
+    tenant_id, subject, at = (
+        schedule.tenant_id,
+        join_key("schedule", schedule.job),
+        schedule.paused.at,
+    )
+    position = int(at.timestamp())
+    event = new_event(
+        EventType.PAUSED,
+        tenant_id,
+        subject,
+        position,
+        job=schedule.job,
+        business_date=schedule.next_date,
+        failures=schedule.due.failures,
+    )
+    return put_for_tick_to_publish(JournalEntry(tenant_id, subject, position, at, (event,)))
+
+
+def check_owner(schedule: Schedule) -> Write:
+    """Closes the race between a stalled consumer and the one that took its lease over."""
+    return rows.check(_key(schedule.tenant_id, schedule.job), ScheduleRow.owner == schedule.owner)
+
+
+def delete_if_version(stored: Versioned[Schedule]) -> Write:
+    """Closes the race between removing a schedule and a consumer's taking its lease."""
     unchanged = (Row.version == stored.version) | Row.pk.does_not_exist()
     return rows.delete(_key(stored.value.tenant_id, stored.value.job), unchanged)
 
 
 class ScheduleStore:
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, backend: Backend) -> None:
+        self._table, self._clock = backend.table, backend.clock
 
     def find(self, tenant_id: str, job: str) -> Versioned[Schedule] | None:
         row = self._table.get(ScheduleRow, _key(check_tenant(tenant_id), check_name("job", job)))
@@ -89,36 +115,39 @@ class ScheduleStore:
             return stored
         raise NotFound(f"workspace {tenant_id!r} has no schedule {job!r}")
 
-    def change(self, tenant_id: str, job: str, rule: Callable[[Schedule], Step]) -> Step:
-        """Apply a rule to the row as it stands, again if another writer got in first."""
-        backoff = self._table.aws.backoff(f"changing {job} of {tenant_id}")
-        while True:
+    def update(
+        self, tenant_id: str, job: str, command: Callable[[Schedule, datetime], Transition]
+    ) -> Transition:
+        """Read a schedule, apply a command and write the result; again if another writer won."""
+        for _ in retries(self._clock, f"changing {job} of {tenant_id}"):
             old, version = self.get(tenant_id, job)
-            step = rule(old)
-            if step.schedule == old or not self._table.commit(writes(step, version)):
-                return step
-            backoff.wait()
+            transition = command(old, self._clock.now())
+            if transition.schedule == old or self._table.commit(writes(transition, version)).ok:
+                break
+        return transition
 
     def of_tenant(self, tenant_id: str) -> list[Versioned[Schedule]]:
-        return list(map(load, self._table.all(Query(join("SCHEDULE", check_tenant(tenant_id))))))
+        query = Query(join_key("SCHEDULE", check_tenant(tenant_id)))
+        return [load(item) for item in self._table.query_all(query)]
 
-    def every(self, cursor: str | None, limit: int) -> Page[Schedule]:
-        return self._table.follow(_EVERY, cursor, limit).map(lambda item: load(item).value)
+    def of_all_tenants(self, cursor: str | None, limit: int) -> Page[Schedule]:
+        page = self._table.query_then_get(_ALL_SCHEDULES, cursor, limit)
+        return page.map(lambda item: load(item).value)
 
     def auto_paused(self, cursor: str | None) -> Page[Schedule]:
-        return self._table.follow(_AUTO_PAUSED, cursor).map(lambda item: load(item).value)
+        return self._table.query_then_get(_AUTO_PAUSED, cursor).map(lambda item: load(item).value)
 
     def count_auto_paused(self) -> int:
         return self._table.count(_AUTO_PAUSED)
 
     def overdue(self, shard: str, now: datetime, cursor: str | None) -> Page[Item]:
-        """Possibly stale rows from the index. A swap on their version refuses those that are."""
-        return self._table.page(Query(shard, Index.WAKE, last=rows.stamp(now)), cursor)
+        """The index may give an old copy of a row. A write based on one fails its version check."""
+        return self._table.query(Query(shard, Index.WAKE, last=rows.sortable_time(now)), cursor)
 
-    def ended(
-        self, s: Schedule, first: date, last: date, cursor: str | None, limit: int
+    def ended_occurrences(
+        self, tenant_id: str, job: str, first: date, last: date, cursor: str | None, limit: int
     ) -> Page[Occurrence]:
-        partition = join("OCCURRENCE", s.tenant_id, s.job)
-        query = Query(partition, first=join(first), last=after_all(last), descending=True)
-        page = self._table.page(query, cursor, limit)
+        dates = (join_key(first), rows.prefix_upper_bound(last))
+        query = Query(join_key("OCCURRENCE", tenant_id, job), Index.TABLE, *dates, descending=True)
+        page = self._table.query(query, cursor, limit)
         return page.map(lambda item: OccurrenceRow.load(item).occurrence)

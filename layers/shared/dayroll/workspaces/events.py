@@ -2,15 +2,17 @@
 
 from datetime import date
 
-from dayroll.aws.clients import chunks
-from dayroll.aws.queries import MAX_PAGE, Page, every
+from dayroll.aws.parallel import chunks
 from dayroll.clock import DAY, first_instant, open_range
 from dayroll.outbox.entries import Event
 from dayroll.outbox.service import Outbox
+from dayroll.paging import MAX_PAGE, Page, every
 from dayroll.workspaces.service import Workspaces
 
 
 class EventLog:
+    """The events that each workspace has recorded, as `app.events`."""
+
     def __init__(self, workspaces: Workspaces, outbox: Outbox) -> None:
         self._workspaces, self._outbox = workspaces, outbox
 
@@ -23,7 +25,7 @@ class EventLog:
         cursor: str | None = None,
         limit: int = 100,
     ) -> Page[Event]:
-        """Events recorded on these dates, newest first."""
+        """List the events recorded on these dates, newest first."""
         first, last = open_range(first, last)
         zone = self._workspaces.get(tenant_id).timezone
         since, before = first_instant(zone, first), first_instant(zone, last + DAY)

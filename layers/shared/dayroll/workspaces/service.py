@@ -3,40 +3,54 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from dayroll.aws.queries import Page, check_limit
+from dayroll.aws.parallel import parallel_map
+from dayroll.aws.retries import retries
 from dayroll.aws.rows import Versioned, Write
-from dayroll.aws.table import Table
+from dayroll.backend import Backend
 from dayroll.errors import Conflict, InvalidInput
 from dayroll.ids import SYSTEM_TENANT
+from dayroll.paging import Page, check_limit
 from dayroll.workspaces import store
-from dayroll.workspaces.workspace import Settings, Workspace
+from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
-Followers = Callable[[Workspace | None, Workspace], list[Write]]
+# Given a workspace before and after a change, this gives the writes that must commit with it.
+ExtraWrites = Callable[[Workspace | None, Workspace], list[Write]]
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedSettings:
+    """What `Workspaces.apply` did to one workspace."""
+
     workspace: Workspace
     outcome: Literal["added", "changed", "unchanged"]
 
 
+class _Change(NamedTuple):
+    settings: WorkspaceSettings
+    old: Versioned[Workspace | None]
+    new: Workspace
+
+
 class Workspaces:
-    def __init__(self, table: Table, followers: Followers) -> None:
-        """`followers` gives the writes that must commit with a change from old to new."""
-        self._table, self._followers = table, followers
+    """Tenants and their settings, as `app.workspaces`."""
+
+    def __init__(self, backend: Backend, extra_writes: ExtraWrites) -> None:
+        self._backend, self._table, self._extra_writes = backend, backend.table, extra_writes
 
     def get(self, tenant_id: str) -> Workspace:
+        """Read a workspace, or raise NotFound."""
         return store.read(self._table, tenant_id).value
 
     def require(self, tenant_id: str) -> None:
-        """Tell a mistyped tenant from one with nothing to show."""
+        """Raise NotFound unless the tenant is a workspace or Dayroll's own `_system`."""
         if tenant_id != SYSTEM_TENANT:
             self.get(tenant_id)
 
     def page(self, cursor: str | None = None, limit: int = 100) -> Page[Workspace]:
-        found = self._table.follow(store.EVERY, cursor, check_limit(limit))
+        """List workspaces by id."""
+        found = self._table.query_then_get(store.ALL_WORKSPACES, cursor, check_limit(limit))
         return found.map(lambda item: store.load(item).value)
 
     def add(
@@ -50,7 +64,9 @@ class Workspaces:
         actor: str | None = None,
     ) -> Workspace:
         """Create a workspace and schedule its sweep. Adding the same one again changes nothing."""
-        settings = Settings(tenant_id, timezone, grace_days, company_id, tuple(reminder_days))
+        settings = WorkspaceSettings(
+            tenant_id, timezone, grace_days, company_id, tuple(reminder_days)
+        )
         return self.apply([settings], actor=actor, may_change=False)[0].workspace
 
     def change(
@@ -64,56 +80,60 @@ class Workspaces:
         closed: bool | None = None,
         actor: str | None = None,
     ) -> Workspace:
+        """Change the settings that are given."""
         self.get(tenant_id)
         reminders = None if reminder_days is None else tuple(reminder_days)
-        settings = Settings(tenant_id, timezone, grace_days, company_id, reminders, closed)
+        settings = WorkspaceSettings(tenant_id, timezone, grace_days, company_id, reminders, closed)
         return self.apply([settings], actor=actor)[0].workspace
 
     def close(self, tenant_id: str, *, actor: str | None = None) -> Workspace:
+        """Stop a workspace's schedules and writes. Nothing is deleted or published."""
         return self.change(tenant_id, closed=True, actor=actor)
 
     def reopen(self, tenant_id: str, *, actor: str | None = None) -> Workspace:
+        """Undo `close`. The workspace's schedules catch up."""
         return self.change(tenant_id, closed=False, actor=actor)
 
     def apply(
         self,
-        wanted: Sequence[Settings],
+        wanted: Sequence[WorkspaceSettings],
         *,
         actor: str | None = None,
         dry_run: bool = False,
         may_change: bool = True,
-    ) -> list[Applied]:
-        """Create or change many. All are checked before any is written."""
+    ) -> list[AppliedSettings]:
+        """Create or change many workspaces. All are checked before any is written."""
         if twice := [t for t, n in Counter(s.tenant_id for s in wanted).items() if n > 1]:
             raise InvalidInput(f"workspace {twice[0]!r} is given more than once")
-        results: dict[str, Applied] = {}
+        results: dict[str, AppliedSettings] = {}
         todo = wanted
-        backoff = self._table.aws.backoff("saving workspaces")
-        while True:
+        for _ in retries(self._backend.clock, "saving workspaces"):
             changes = []
             for settings, old in zip(todo, self._read(todo), strict=True):
-                new = settings.applied_to(old.value, self._table.aws.clock.now())
+                new = settings.applied_to(old.value, self._backend.clock.now())
                 if new == old.value:
-                    results[new.tenant_id] = Applied(new, "unchanged")
+                    results[new.tenant_id] = AppliedSettings(new, "unchanged")
                     continue
                 if old.value and not may_change:
                     raise Conflict(f"workspace {new.tenant_id!r} exists with other settings")
                 new = replace(new, changed_by=actor)
-                results[new.tenant_id] = Applied(new, "changed" if old.value else "added")
-                changes.append((settings, old, new))
-            made = [True] * len(changes) if dry_run else self._save([c[1:] for c in changes])
-            if not (todo := [c[0] for c, ok in zip(changes, made, strict=True) if not ok]):
-                return [results[settings.tenant_id] for settings in wanted]
-            backoff.wait()
+                results[new.tenant_id] = AppliedSettings(new, "changed" if old.value else "added")
+                changes.append(_Change(settings, old, new))
+            if dry_run or not (todo := self._commit(changes)):
+                break
+        return [results[settings.tenant_id] for settings in wanted]
 
-    def _read(self, wanted: Sequence[Settings]) -> list[Versioned[Workspace | None]]:
+    def _read(self, wanted: Sequence[WorkspaceSettings]) -> list[Versioned[Workspace | None]]:
         keys = [store.key(settings.tenant_id) for settings in wanted]
         items = self._table.get_many(keys)
         return [store.load(items[key]) if key in items else Versioned(None, None) for key in keys]
 
-    def _save(self, changes: list[tuple[Versioned[Workspace | None], Workspace]]) -> list[bool]:
-        def unit(change: tuple[Versioned[Workspace | None], Workspace]) -> list[Write]:
-            old, new = change
-            return [store.swap(new, old.version), *self._followers(old.value, new)]
+    def _commit(self, changes: list[_Change]) -> list[WorkspaceSettings]:
+        """Return the settings of the changes that lost a race and must be tried again."""
 
-        return self._table.commit_each(self._table.aws.each(unit, changes))
+        def writes(change: _Change) -> list[Write]:
+            put = store.put_if_version(change.new, change.old.version)
+            return [put, *self._extra_writes(change.old.value, change.new)]
+
+        written = self._table.commit_each(parallel_map(writes, changes, self._backend.aws.workers))
+        return [change.settings for change, ok in zip(changes, written, strict=True) if not ok]

@@ -14,6 +14,8 @@ MAX_REMINDERS = 10
 
 @dataclass(frozen=True)
 class Workspace:
+    """A tenant's settings. `rules_changed_at` is when a setting that sweeps apply last changed."""
+
     tenant_id: str
     company_id: str
     timezone: str
@@ -24,9 +26,11 @@ class Workspace:
     changed_by: str | None = None
 
     def today(self, now: datetime) -> date:
+        """Return the business date at an instant, in this workspace's zone."""
         return date_at(self.timezone, now)
 
     def require_open(self) -> None:
+        """Raise Conflict if the workspace is closed."""
         if self.closed:
             raise Conflict(f"workspace {self.tenant_id!r} is closed; reopen it first")
 
@@ -38,8 +42,8 @@ def check_days(what: str, days: int) -> int:
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What is asked of a workspace. None keeps what it has."""
+class WorkspaceSettings:
+    """The settings that a workspace should have. A None keeps the present value."""
 
     tenant_id: str
     timezone: str | None = None
@@ -49,7 +53,8 @@ class Settings:
     closed: bool | None = None
 
     def applied_to(self, old: Workspace | None, now: datetime) -> Workspace:
-        new = old or self._blank()
+        """Return the workspace with these settings. Raises InvalidInput for a bad one."""
+        new = old or self._new_workspace()
         if self.timezone is not None:
             new = replace(new, timezone=check_zone(self.timezone))
         if self.grace_days is not None:
@@ -67,7 +72,7 @@ class Settings:
             new = replace(new, rules_changed_at=now)
         return new
 
-    def _blank(self) -> Workspace:
+    def _new_workspace(self) -> Workspace:
         check_name("tenant_id", self.tenant_id)
         if self.timezone is None or self.grace_days is None:
             raise InvalidInput(

@@ -1,22 +1,27 @@
+"""The routes of the ledger."""
+
 from typing import Any
 
 from dayroll.api.grants import Role
-from dayroll.api.routing import WORKSPACE, actor, app, route
+from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import Day, Id, Limit, RollbackIn
-from dayroll.aws.queries import Page
-from dayroll.batches.batch import Batch, BatchStatus, StageKey, StageStatus
+from dayroll.batches.batch import Batch, BatchStatus, StageKey
+from dayroll.batches.staleness import StageStatus
+from dayroll.paging import Page
 
 DAY = f"{WORKSPACE}/days/<business_date>"
 
+router = Router()
 
-@route("GET", DAY, Role.READER)
+
+@router.operation("GET", DAY, Role.READER)
 def get_day(tenant_id: Id, business_date: Day) -> list[StageStatus]:
     """Each stage's current batch, last attempt and staleness"""
-    app().workspaces.require(tenant_id)
-    return app().batches.status(tenant_id, business_date)
+    router.app.workspaces.require(tenant_id)
+    return router.app.batches.status(tenant_id, business_date)
 
 
-@route("GET", f"{WORKSPACE}/batches", Role.READER)
+@router.operation("GET", f"{WORKSPACE}/batches", Role.READER)
 def list_batches(
     tenant_id: Id,
     first: Day | None = None,
@@ -40,12 +45,12 @@ def list_batches(
         "upstream_batch_id": upstream_batch_id,
     }
     where: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
-    app().workspaces.require(tenant_id)
-    return app().batches.between(tenant_id, first, last, cursor=cursor, limit=limit, **where)
+    router.app.workspaces.require(tenant_id)
+    return router.app.batches.between(tenant_id, first, last, cursor=cursor, limit=limit, **where)
 
 
-@route("POST", f"{DAY}/stages/<pipeline_stage>/rollback", Role.OPERATOR)
+@router.operation("POST", f"{DAY}/stages/<pipeline_stage>/rollback", Role.OPERATOR)
 def roll_back(tenant_id: Id, business_date: Day, pipeline_stage: Id, body: RollbackIn) -> Batch:
     """Make an earlier success current again"""
     key = StageKey(tenant_id, business_date, pipeline_stage)
-    return app().batches.rollback(key, **body.model_dump(), actor=actor() or "unknown")
+    return router.app.batches.rollback(key, **body.model_dump(), actor=router.actor or "unknown")

@@ -1,5 +1,7 @@
+"""The routes of memberships."""
+
 from dayroll.api.grants import Role
-from dayroll.api.routing import WORKSPACE, actor, app, route
+from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import (
     CancellationIn,
     Counted,
@@ -11,123 +13,137 @@ from dayroll.api.schemas import (
     RenewalIn,
     TermIn,
 )
-from dayroll.aws.queries import Page
 from dayroll.clock import DAY, check_date
-from dayroll.memberships.forecast import Expected
-from dayroll.memberships.history import Change
+from dayroll.memberships.forecast import ExpectedChange
+from dayroll.memberships.history import HistoryEntry
 from dayroll.memberships.standing import Standing, Status
-from dayroll.memberships.views import MemberStanding, Record, Summary
+from dayroll.memberships.views import MembershipRecord, MembershipSummary, MemberStanding
+from dayroll.paging import Page
 
 MEMBERSHIP = f"{WORKSPACE}/memberships/<membership_id>"
 
+router = Router()
 
-@route("GET", f"{WORKSPACE}/memberships", Role.READER)
+
+@router.operation("GET", f"{WORKSPACE}/memberships", Role.READER)
 def list_memberships(
     tenant_id: Id,
     status: Status | None = None,
     ending_by: Day | None = None,
     cursor: str | None = None,
     limit: Limit = 100,
-) -> Page[Summary]:
+) -> Page[MembershipSummary]:
     """List memberships: all, by cached status, or active ones whose coverage ends by a date"""
-    return app().memberships.page(
+    return router.app.memberships.page(
         tenant_id, status=status, ending_by=ending_by, cursor=cursor, limit=limit
     )
 
 
-@route("GET", f"{WORKSPACE}/counts", Role.READER)
+@router.operation("GET", f"{WORKSPACE}/counts", Role.READER)
 def count_memberships(tenant_id: Id) -> dict[Status, int]:
     """Count memberships by cached status"""
-    return app().memberships.counts(tenant_id)
+    return router.app.memberships.counts(tenant_id)
 
 
-@route("GET", f"{WORKSPACE}/forecast", Role.READER)
-def forecast(tenant_id: Id, nights: int = 14) -> list[Expected]:
+@router.operation("GET", f"{WORKSPACE}/forecast", Role.READER)
+def forecast(tenant_id: Id, nights: int = 14) -> list[ExpectedChange]:
     """What the coming nights will change if no one renews"""
-    return app().forecasts.nights(tenant_id, nights)
+    return router.app.forecasts.nights(tenant_id, nights)
 
 
-@route("GET", f"{WORKSPACE}/members/<member_id>/standing", Role.READER)
+@router.operation("GET", f"{WORKSPACE}/members/<member_id>/standing", Role.READER)
 def get_member_standing(tenant_id: Id, member_id: Id, on: Day | None = None) -> MemberStanding:
     """The door check, over all that a person holds"""
-    return app().memberships.member_standing(tenant_id, member_id, on)
+    return router.app.memberships.member_standing(tenant_id, member_id, on)
 
 
-@route("GET", MEMBERSHIP, Role.READER)
-def get_membership(tenant_id: Id, membership_id: Id) -> Record:
+@router.operation("GET", MEMBERSHIP, Role.READER)
+def get_membership(tenant_id: Id, membership_id: Id) -> MembershipRecord:
     """Read a membership"""
-    return app().memberships.get(tenant_id, membership_id)
+    return router.app.memberships.get(tenant_id, membership_id)
 
 
-@route("GET", f"{MEMBERSHIP}/standing", Role.READER)
+@router.operation("GET", f"{MEMBERSHIP}/standing", Role.READER)
 def get_standing(tenant_id: Id, membership_id: Id, on: Day | None = None) -> Standing:
     """Compute status and rights on a date, today by default"""
-    return app().memberships.standing(tenant_id, membership_id, on)
+    return router.app.memberships.standing(tenant_id, membership_id, on)
 
 
-@route("GET", f"{MEMBERSHIP}/history", Role.READER)
+@router.operation("GET", f"{MEMBERSHIP}/history", Role.READER)
 def get_history(
     tenant_id: Id, membership_id: Id, cursor: str | None = None, limit: Limit = 100
-) -> Page[Change]:
+) -> Page[HistoryEntry]:
     """List writes, detections and events, newest first"""
-    return app().memberships.history(tenant_id, membership_id, cursor, limit)
+    return router.app.memberships.history(tenant_id, membership_id, cursor, limit)
 
 
-@route("PUT", f"{MEMBERSHIP}/terms/<term_id>", Role.STAFF)
-def put_term(tenant_id: Id, membership_id: Id, term_id: Id, body: TermIn) -> Record:
+@router.operation("PUT", f"{MEMBERSHIP}/terms/<term_id>", Role.STAFF)
+def put_term(tenant_id: Id, membership_id: Id, term_id: Id, body: TermIn) -> MembershipRecord:
     """Add or correct a term, enrolling the membership if it is new"""
     term = body.model_dump()
-    return app().memberships.put_term(tenant_id, membership_id, term_id, **term, actor=actor())
-
-
-@route("DELETE", f"{MEMBERSHIP}/terms/<term_id>", Role.STAFF)
-def remove_term(tenant_id: Id, membership_id: Id, term_id: Id) -> Record:
-    """Remove a term for good, even one that has not arrived yet"""
-    return app().memberships.remove_term(tenant_id, membership_id, term_id, actor=actor())
-
-
-@route("POST", f"{MEMBERSHIP}/renewals", Role.STAFF)
-def renew(tenant_id: Id, membership_id: Id, body: RenewalIn) -> Record:
-    """Renew by a period such as P1M"""
-    return app().memberships.renew(tenant_id, membership_id, **body.model_dump(), actor=actor())
-
-
-@route("PUT", f"{MEMBERSHIP}/cancellation", Role.STAFF)
-def cancel(tenant_id: Id, membership_id: Id, body: CancellationIn) -> Record:
-    """Cancel after a last day, or now"""
-    last_day = None if isinstance(body.last_day, str) else body.last_day
-    return app().memberships.cancel(tenant_id, membership_id, last_day, actor=actor())
-
-
-@route("DELETE", f"{MEMBERSHIP}/cancellation", Role.STAFF)
-def withdraw_cancellation(tenant_id: Id, membership_id: Id) -> Record:
-    """Withdraw the cancellation"""
-    return app().memberships.withdraw_cancellation(tenant_id, membership_id, actor=actor())
-
-
-@route("POST", f"{MEMBERSHIP}/freezes", Role.STAFF)
-def freeze(tenant_id: Id, membership_id: Id, body: FreezeIn) -> Record:
-    """Freeze"""
-    return app().memberships.freeze(tenant_id, membership_id, **body.model_dump(), actor=actor())
-
-
-@route("PUT", f"{MEMBERSHIP}/freezes/<starts_on>", Role.STAFF)
-def end_freeze(tenant_id: Id, membership_id: Id, starts_on: Day, body: FreezeEndIn) -> Record:
-    """Move a freeze's last day, to end it early or late"""
-    return app().memberships.end_freeze(
-        tenant_id, membership_id, starts_on, body.ends_on, actor=actor()
+    return router.app.memberships.put_term(
+        tenant_id, membership_id, term_id, **term, actor=router.actor
     )
 
 
-@route("DELETE", f"{MEMBERSHIP}/freezes/<starts_on>", Role.STAFF)
-def remove_freeze(tenant_id: Id, membership_id: Id, starts_on: Day) -> Record:
+@router.operation("DELETE", f"{MEMBERSHIP}/terms/<term_id>", Role.STAFF)
+def remove_term(tenant_id: Id, membership_id: Id, term_id: Id) -> MembershipRecord:
+    """Remove a term for good, even one that has not arrived yet"""
+    return router.app.memberships.remove_term(tenant_id, membership_id, term_id, actor=router.actor)
+
+
+@router.operation("POST", f"{MEMBERSHIP}/renewals", Role.STAFF)
+def renew(tenant_id: Id, membership_id: Id, body: RenewalIn) -> MembershipRecord:
+    """Renew by a period such as P1M"""
+    return router.app.memberships.renew(
+        tenant_id, membership_id, **body.model_dump(), actor=router.actor
+    )
+
+
+@router.operation("PUT", f"{MEMBERSHIP}/cancellation", Role.STAFF)
+def cancel(tenant_id: Id, membership_id: Id, body: CancellationIn) -> MembershipRecord:
+    """Cancel after a last day, or now"""
+    last_day = None if isinstance(body.last_day, str) else body.last_day
+    return router.app.memberships.cancel(tenant_id, membership_id, last_day, actor=router.actor)
+
+
+@router.operation("DELETE", f"{MEMBERSHIP}/cancellation", Role.STAFF)
+def withdraw_cancellation(tenant_id: Id, membership_id: Id) -> MembershipRecord:
+    """Withdraw the cancellation"""
+    return router.app.memberships.withdraw_cancellation(
+        tenant_id, membership_id, actor=router.actor
+    )
+
+
+@router.operation("POST", f"{MEMBERSHIP}/freezes", Role.STAFF)
+def freeze(tenant_id: Id, membership_id: Id, body: FreezeIn) -> MembershipRecord:
+    """Freeze"""
+    return router.app.memberships.freeze(
+        tenant_id, membership_id, **body.model_dump(), actor=router.actor
+    )
+
+
+@router.operation("PUT", f"{MEMBERSHIP}/freezes/<starts_on>", Role.STAFF)
+def end_freeze(
+    tenant_id: Id, membership_id: Id, starts_on: Day, body: FreezeEndIn
+) -> MembershipRecord:
+    """Move a freeze's last day, to end it early or late"""
+    return router.app.memberships.end_freeze(
+        tenant_id, membership_id, starts_on, body.ends_on, actor=router.actor
+    )
+
+
+@router.operation("DELETE", f"{MEMBERSHIP}/freezes/<starts_on>", Role.STAFF)
+def remove_freeze(tenant_id: Id, membership_id: Id, starts_on: Day) -> MembershipRecord:
     """Remove a freeze"""
     before = check_date("starts_on", starts_on) - DAY
-    return app().memberships.end_freeze(tenant_id, membership_id, starts_on, before, actor=actor())
+    return router.app.memberships.end_freeze(
+        tenant_id, membership_id, starts_on, before, actor=router.actor
+    )
 
 
-@route("POST", f"{MEMBERSHIP}/erasure", Role.STAFF)
+@router.operation("POST", f"{MEMBERSHIP}/erasure", Role.STAFF)
 def erase(tenant_id: Id, membership_id: Id) -> Counted:
     """Terminate a membership and delete all but a tombstone"""
-    app().memberships.erase(tenant_id, membership_id)
+    router.app.memberships.erase(tenant_id, membership_id)
     return Counted(1)

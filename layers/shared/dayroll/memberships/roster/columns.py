@@ -4,66 +4,33 @@ import re
 from collections.abc import Mapping
 
 from dayroll.errors import InvalidInput
-from dayroll.sheets import fold
+from dayroll.headers import fold, known_headers
 
-# For each field, its other headers from the surest to the least sure. The field's own name wins.
-# Two columns of the same rank are ambiguous.
-_ALIASES = {
-    "membership_id": [
-        "membershipnumber membershipno subscriptionid contractid contractnumber",
-        "id",
-    ],
-    "member_id": ["membernumber memberno", "userid", "customerid", "contactid", "clientid"],
-    "starts_on": [
-        "start startdate starts startsat startedat startedon validfrom from begins begindate "
-        "membershipstart membershipstartdate datestart periodstart currentperiodstart",
-        "joined joindate joinedon datejoined membersince signupdate",
-    ],
-    "ends_on": [
-        "end enddate ends endsat endedon expiration expirationdate expiry expirydate expires "
-        "expiresat expireson expiredate renewaldue renewaldate validuntil validto until to "
-        "paidthrough paiduntil nextpaymentdate nextpayment nextbillingdate membershipend dateend "
-        "membershipenddate membershipexpiration membershipexpiry periodend currentperiodend"
-    ],
-    "plan": ["planname", "membershiptype", "membershiplevel", "membershipname", "level"],
-    "status": ["membershipstatus subscriptionstatus memberstatus"],
-    "grace_days": ["grace graceperiod graceperioddays"],
-    "tenant_id": ["tenant workspace workspaceid"],
-    "timezone": ["tz"],
-    "person": ["email", "emailaddress", "useremail", "username", "userlogin"],
-    # What an export adds, so that it imports unchanged.
-    "term_id": [],
-    "rejoin": [],
-    "cut_after": [],
-    "term_removed": [],
-    "cancelled_after": [],
-    "earlier_cancellations": [],
-    "rejoin_ended": [],
-    "freezes": [],
-    "event_sequence": [],
-}
-_RANKS = {
-    header: (field, rank)
-    for field, aliases in _ALIASES.items()
-    for rank, headers in enumerate([fold(field), *aliases])
-    for header in headers.split()
-}
+_FIELDS = (
+    *("membership_id", "member_id", "starts_on", "ends_on", "plan", "status", "grace_days"),
+    *("tenant_id", "timezone", "person"),
+    # An export adds the remaining fields, so that it imports unchanged.
+    *("term_id", "rejoin", "cut_after", "term_removed", "cancelled_after"),
+    *("earlier_cancellations", "rejoin_ended", "freezes", "event_sequence"),
+)
+_RANKS = known_headers(*_FIELDS)
 
 
 class Columns:
     def __init__(self, chosen: Mapping[str, str]) -> None:
         """`chosen` maps a field to a header, or to nothing if its column is to be ignored."""
-        if unknown := chosen.keys() - _ALIASES.keys():
-            raise InvalidInput(f"{min(unknown)!r} is not one of the fields {', '.join(_ALIASES)}")
+        if unknown := chosen.keys() - _FIELDS:
+            raise InvalidInput(f"{min(unknown)!r} is not one of the fields {', '.join(_FIELDS)}")
         self._chosen = {field: fold(header) for field, header in chosen.items()}
 
     def score(self, row: list[str]) -> int:
+        """Count the cells of a row that are known or chosen headers."""
         return sum(
             bool(cell and (_rank(cell) or fold(cell) in self._chosen.values())) for cell in row
         )
 
     def locate(self, header: list[str]) -> dict[str, int]:
-        """Each field's place in a row."""
+        """Return each field's column number. Two columns of the same rank are ambiguous."""
         candidates: dict[str, list[tuple[int, int]]] = {}
         for place, cell in enumerate(header):
             chosen = [field for field, name in self._chosen.items() if name and name == fold(cell)]

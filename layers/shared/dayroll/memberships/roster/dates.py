@@ -1,4 +1,4 @@
-"""Dates as files spell them. Whether the day or the month is first is settled once per file."""
+"""Dates as files spell them. Whether the day or the month is first is decided once per file."""
 
 import re
 from collections.abc import Iterable
@@ -15,23 +15,25 @@ _YEAR_FIRST = re.compile(_WEEKDAY + r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME, 
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)", re.ASCII)
 _YEAR_LAST = re.compile(_WEEKDAY + r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)" + _TIME, re.ASCII)
 _MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
-_SERIAL = re.compile(r"([2-7]\d{4})(?:[.,]\d+)?", re.ASCII)  # A spreadsheet's count of days.
+_SERIAL = re.compile(r"([2-7]\d{4})(?:[.,]\d+)?", re.ASCII)  # Spreadsheets count days like this.
 _SERIAL_EPOCH = date(1899, 12, 30)
 _PROBES = (datetime(2001, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 (only their dates count)
 
 
 class DateOrder(StrEnum):
+    """How to read a date such as 04/05/2021."""
+
     DAY_FIRST = "day-first"
     MONTH_FIRST = "month-first"
 
 
-def settle_order(values: Iterable[tuple[int, str]]) -> DateOrder:
-    """The order that the file's own values prove, given with their line numbers."""
+def infer_date_order(values: Iterable[tuple[int, str]]) -> DateOrder:
+    """Find the order that the file's dates prove. `values` pairs each with its line number."""
     proof: dict[DateOrder | None, str] = {}
     for line, text in values:
         if (match := _YEAR_LAST.fullmatch(text)) and (a := int(match[1])) != (b := int(match[2])):
             if min(a, b) > 12 or max(a, b) > 31 or not min(a, b):
-                continue  # No date in either order; its row will say so.
+                continue  # The value is no date in either order, which its row will report.
             order = DateOrder.DAY_FIRST if a > 12 else DateOrder.MONTH_FIRST if b > 12 else None
             proof.setdefault(order, f"line {line}: {text!r}")
     orders = [order for order in proof if order]
@@ -49,7 +51,7 @@ def settle_order(values: Iterable[tuple[int, str]]) -> DateOrder:
 
 
 def parse(text: str, order: DateOrder) -> date:
-    """The date as written. Any time or offset beside it is dropped."""
+    """Parse a date. Any time or offset beside it is dropped."""
     try:
         if match := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
             return date(*map(int, match.groups()))
@@ -60,7 +62,8 @@ def parse(text: str, order: DateOrder) -> date:
         if match := _SERIAL.fullmatch(text):
             return _SERIAL_EPOCH + timedelta(days=int(match[1]))
         if len(text) < 64 and _MONTH.search(text):
-            # dateutil fills in what is missing, so only a whole date reads alike under both.
+            # dateutil fills a missing day or year from its default. Parsing with two different
+            # defaults gives the same result only if the text is a whole date.
             one, other = (parser.parse(text, default=p, ignoretz=True).date() for p in _PROBES)
             if one == other:
                 return one

@@ -9,40 +9,52 @@ from typing import Any, NamedTuple
 
 from dayroll import sheets
 from dayroll.errors import InvalidInput
-from dayroll.memberships.coverage import number
+from dayroll.memberships.coverage import day_number
 from dayroll.memberships.edits import parse_period
-from dayroll.memberships.facts import MAX_TERMS, Cancellation, Facts, Term, in_order
+from dayroll.memberships.facts import MAX_TERMS, Cancellation, Facts, Term, sorted_terms
 from dayroll.memberships.roster.columns import Columns
-from dayroll.memberships.roster.dates import settle_order
-from dayroll.memberships.roster.lines import DATE_FIELDS, FileOptions, Line, LineReader, Stated
+from dayroll.memberships.roster.dates import infer_date_order
+from dayroll.memberships.roster.rows import (
+    DATE_FIELDS,
+    FileOptions,
+    FileStatus,
+    RosterRow,
+    RowReader,
+)
 from dayroll.sheets import BadFile
 
-# More people or simultaneous rows than this under one id, and the id is taken to be a plan's.
+# An id with more people, or more simultaneous rows, than these limits is probably a plan's id.
 _MAX_PEOPLE = 2
 _MAX_OVERLAP = 10
 
 
-class Incoming(NamedTuple):
+class FileMembership(NamedTuple):
     """One membership as the file has it."""
 
-    line: int
+    line_number: int
     membership_id: str
     facts: Facts
-    names_member: bool
-    stops: Mapping[str, Stated]  # Terms whose status column denies rights.
+    has_member_id: bool  # If false, `facts.member_id` is only the default.
+    denying_statuses: Mapping[str, FileStatus]  # By term id, where not active.
     sequence: int
 
 
 @dataclass(frozen=True)
 class Roster:
-    tenants: dict[str, dict[str, Incoming]]
+    """A roster file that has been read and checked, ready for `app.rosters.load`.
+
+    `tenants` has each tenant's memberships by id, `fields` the fields that the file has columns
+    for, and `skipped` the number of rows that the options left out.
+    """
+
+    tenants: dict[str, dict[str, FileMembership]]
     timezones: dict[str, str]
     fields: frozenset[str]
     skipped: int
 
 
 def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None = None) -> Roster:
-    """`tenant_id` is that of the rows that name none. Raises BadFile with every bad row."""
+    """Read a roster. `tenant_id` is for rows that name none. Raises BadFile with every bad row."""
     options = options or FileOptions()
     columns = Columns(options.columns)
     sheet = sheets.read(path, columns.score, options.sheet, options.encoding)
@@ -54,8 +66,8 @@ def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None =
     problems: sheets.Problems = []
     rows = list(sheet.records(places, problems))
     spelt = ((n, cells[name]) for n, cells in rows for name in DATE_FIELDS if name in cells)
-    reader = LineReader(options, options.date_order or settle_order(spelt))
-    held: dict[tuple[str, str], list[Line]] = {}
+    reader = RowReader(options, options.date_order or infer_date_order(spelt))
+    held: dict[tuple[str, str], list[RosterRow]] = {}
     timezones: dict[str, str] = {}
     skipped = 0
     for line_number, cells in rows:
@@ -71,12 +83,12 @@ def read_roster(path: Path, tenant_id: str | None, options: FileOptions | None =
         except InvalidInput as error:
             problems.append((line_number, str(error)))
 
-    tenants: dict[str, dict[str, Incoming]] = {}
+    tenants: dict[str, dict[str, FileMembership]] = {}
     for (tenant, membership_id), lines in held.items():
         try:
-            tenants.setdefault(tenant, {})[membership_id] = _incoming(lines, options.shared_ids)
+            tenants.setdefault(tenant, {})[membership_id] = _combine_rows(lines, options.shared_ids)
         except InvalidInput as error:
-            problems.append((lines[-1].number, f"membership {membership_id!r}: {error}"))
+            problems.append((lines[-1].line_number, f"membership {membership_id!r}: {error}"))
     if problems:
         raise BadFile(problems)
     if not rows:
@@ -99,26 +111,27 @@ def _require_dates(places: Mapping[str, int], options: FileOptions) -> None:
         )
 
 
-def _incoming(lines: list[Line], shared_ids: bool) -> Incoming:
+def _combine_rows(lines: list[RosterRow], shared_ids: bool) -> FileMembership:
     if len(lines) > 1 and not shared_ids:
         _require_one_holder(lines)
     terms: dict[str, Term] = {}
-    stops: dict[str, Stated] = {}
+    denying_statuses: dict[str, FileStatus] = {}
     seen = set()
-    # Longest first, so that the plain id goes to the same term however the rows are ordered.
-    for line in sorted(lines, key=lambda line: -number(line.term and line.term.ends_on)):
-        if (term := line.term) is None or (term, line.stated) in seen:
+    # Terms that start on the same day get a suffix to their id. Taking the longest first gives each
+    # term the same id however the file's rows are ordered.
+    for line in sorted(lines, key=lambda line: -day_number(line.term and line.term.ends_on)):
+        if (term := line.term) is None or (term, line.file_status) in seen:
             continue
-        seen.add((term, line.stated))
+        seen.add((term, line.file_status))
         if term.term_id in terms:
             if line.term_id:
                 raise InvalidInput(f"term {term.term_id!r} is given twice, differently")
             term = term._replace(term_id=f"{term.term_id}.{len(terms)}")
         terms[term.term_id] = term
-        if line.stated is not Stated.ACTIVE:
-            stops[term.term_id] = line.stated
+        if line.file_status is not FileStatus.ACTIVE:
+            denying_statuses[term.term_id] = line.file_status
 
-    latest_first = sorted(lines, key=lambda line: -number(line.term and line.term.starts_on))
+    latest_first = sorted(lines, key=lambda line: -day_number(line.term and line.term.starts_on))
 
     def latest(name: str) -> Any:
         return next(filter(None, (getattr(line, name) for line in latest_first)), None)
@@ -131,39 +144,43 @@ def _incoming(lines: list[Line], shared_ids: bool) -> Incoming:
     facts = Facts(
         member_id or lines[0].membership_id,
         latest("plan"),
-        in_order(list(terms.values())),
+        sorted_terms(list(terms.values())),
         tuple(sorted({line.term_id for line in lines if line.term_id and line.term is None})),
         latest("freezes") or (),
         last_day and cancellation(last_day),
         tuple(map(cancellation, latest("earlier") or ())),
     )
     first = lines[0]
-    where = (first.number, first.membership_id)
-    return Incoming(*where, facts.checked(), bool(member_id), stops, first.sequence)
+    where = (first.line_number, first.membership_id)
+    return FileMembership(
+        *where, facts.checked(), bool(member_id), denying_statuses, first.sequence
+    )
 
 
-def _require_one_holder(lines: Sequence[Line]) -> None:
-    """Some systems, such as WordPress plug-ins, call the plan's id membership_id."""
+def _require_one_holder(lines: Sequence[RosterRow]) -> None:
+    """Refuse rows of several people: WordPress plug-ins call the plan's id `membership_id`."""
     members = {line.member_id for line in lines} - {None}
     people = {line.person for line in lines} - {""}
     spans = {line.term[1:3] for line in lines if line.term and not line.term_id}
-    edges = sorted(e for first, last in spans for e in [(number(first), 1), (number(last) + 1, -1)])
+    edges = sorted(
+        e for first, last in spans for e in [(day_number(first), 1), (day_number(last) + 1, -1)]
+    )
     depth = deepest = 0
     for _, step in edges:
         deepest = max(deepest, depth := depth + step)
     alike = sum(not line.term_id for line in lines) / max(1, len(spans))
-    # An address can change between terms, but two cannot hold one membership at once.
+    # One person's email address may change between terms. Two addresses at once are two people.
     held = {(line.person, *line.term[1:3]) for line in lines if line.person and line.term}
     shared = len(people) > 1 and (
         len(people) > _MAX_PEOPLE
         or any(
-            a[0] != b[0] and number(max(a[1], b[1])) <= min(number(a[2]), number(b[2]))
+            a[0] != b[0] and day_number(max(a[1], b[1])) <= min(day_number(a[2]), day_number(b[2]))
             for a, b in combinations(list(held)[:MAX_TERMS], 2)
         )
     )
     if len(members) > 1 or shared or max(deepest, alike) > _MAX_OVERLAP:
         raise InvalidInput(
-            f"its {len(lines)} rows, from line {lines[0].number}, seem to be different people's, "
-            "so this column may be the plan; name the column that tells people apart with "
-            "--column membership_id=HEADER, or pass --shared-ids if they are one membership"
+            f"its {len(lines)} rows, from line {lines[0].line_number}, seem to be different "
+            "people's, so this column may be the plan; name the column that tells people apart "
+            "with --column membership_id=HEADER, or pass --shared-ids if they are one membership"
         )

@@ -5,132 +5,153 @@ from datetime import date
 from typing import NamedTuple
 
 from dayroll.memberships import edits
-from dayroll.memberships.coverage import number
-from dayroll.memberships.facts import Cancellation, Facts, Term, in_order
-from dayroll.memberships.roster import statuses
-from dayroll.memberships.roster.file import Incoming
+from dayroll.memberships.coverage import day_number
+from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
+from dayroll.memberships.import_notes import ImportNotes
+from dayroll.memberships.membership import Membership
+from dayroll.memberships.plan import Draft
+from dayroll.memberships.roster.file import FileMembership
+from dayroll.memberships.roster.statuses import deny, lift_denial, terms_to_deny
 
 
-class Rules(NamedTuple):
+class MergeRules(NamedTuple):
     today: date
     grace_days: int
-    fields: frozenset[str]  # The columns that the file has.
+    fields: frozenset[str]  # The fields that the file has columns for.
     overwrite: bool
 
 
 class Merged(NamedTuple):
-    facts: Facts
-    held_back: bool  # Something in the file was not applied.
-    denied: int  # Rows whose status took away what their dates gave.
+    draft: Draft
+    held_back: bool  # Whether something in the file was not applied.
+    denied_rows: int  # The number of rows whose status took away rights that their dates gave.
 
 
-def merge(old: Facts | None, incoming: Incoming, rules: Rules) -> Merged:
+def merge(old: Membership | None, from_file: FileMembership, rules: MergeRules) -> Merged:
     when = (rules.today, rules.grace_days)
-    denied = len(statuses.contradicted(incoming.facts, incoming.stops, *when))
+    denied_rows = len(terms_to_deny(from_file.facts, from_file.denying_statuses, *when))
     if old is None:
-        return Merged(statuses.deny(incoming.facts, incoming.stops, *when), False, denied)
+        draft = Draft(from_file.facts, ImportNotes(), False, from_file.sequence)
+        return Merged(deny(draft, from_file.denying_statuses, *when), False, denied_rows)
 
-    rows = len(incoming.facts.terms)
-    incoming = _matched(old, incoming, named="term_id" in rules.fields)
-    new, stops = incoming.facts, incoming.stops
-    active = [term for term in new.terms if term.term_id not in stops]
-    is_newer = new.last_end > old.last_end
-    is_older = new.last_end < old.last_end or new.last_end <= (old.reopened_through or date.min)
+    matched = _match_stored_terms(old, from_file, has_term_ids="term_id" in rules.fields)
+    new, statuses = matched.facts, matched.denying_statuses
+    has_removed_terms = len(new.terms) < len(from_file.facts.terms)
+    active = [term for term in new.terms if term.term_id not in statuses]
+    reopened_through = old.import_notes.reopened_through or date.min
+    file_is_newer = new.last_end > old.facts.last_end
+    file_is_older = new.last_end < old.facts.last_end or new.last_end <= reopened_through
 
-    def settled(facts: Facts, may_restore: bool) -> Facts:
-        # An export states its freezes and cancellations itself.
-        if may_restore and "cancelled_after" not in rules.fields:
-            facts = statuses.restore(facts, active, rules.today)
-        return statuses.deny(facts, stops, *when)
+    def apply_statuses(draft: Draft, may_lift: bool) -> Draft:
+        # A file with a cancelled_after column is an export, which states every denial itself.
+        if may_lift and "cancelled_after" not in rules.fields:
+            draft = lift_denial(draft, active, rules.today)
+        return deny(draft, statuses, *when)
 
-    wanted = settled(_overwritten(old, new, rules.fields), is_newer or "status" in rules.fields)
+    overwritten = _overwrite(old, new, rules.fields)
+    overwritten = apply_statuses(overwritten, file_is_newer or "status" in rules.fields)
     if rules.overwrite:
-        return Merged(wanted, len(new.terms) < rows, denied)
-    facts = _added(old, new, incoming.membership_id, is_older)
-    if not is_older:
-        facts = settled(facts, is_newer)
-    applied = (
-        len(new.terms) == rows
-        and {term[:6] for term in wanted.terms} <= {term[:6] for term in facts.terms}
-        and (facts.member_id, facts.freezes, facts.cancellations)
+        return Merged(overwritten, has_removed_terms, denied_rows)
+    draft = Draft(_add_only(old, new, file_is_older), old.import_notes)
+    if not file_is_older:
+        draft = apply_statuses(draft, file_is_newer)
+    held_back = has_removed_terms or not _includes(draft.facts, overwritten.facts)
+    denial_applied = not terms_to_deny(draft.facts, statuses, *when)
+    return Merged(draft, held_back, denied_rows if denial_applied else 0)
+
+
+def _includes(facts: Facts, wanted: Facts) -> bool:
+    """Whether `facts` has all that `wanted` has. It may have further terms."""
+    return set(wanted.terms) <= set(facts.terms) and (
+        (facts.member_id, facts.freezes, facts.cancellations)
         == (wanted.member_id, wanted.freezes, wanted.cancellations)
     )
-    return Merged(facts, not applied, 0 if statuses.contradicted(facts, stops, *when) else denied)
 
 
-def _matched(old: Facts, incoming: Incoming, named: bool) -> Incoming:
-    """The file's terms under the ids that they are stored with, less those that were removed."""
-    new, ids = incoming.facts, {term.term_id for term in old.terms}
-    in_file = {term.term_id for term in new.terms}
-    unclaimed = {t.starts_on: t.term_id for t in old.terms if t.term_id not in in_file}
+def _match_stored_terms(
+    old: Membership, from_file: FileMembership, has_term_ids: bool
+) -> FileMembership:
+    """Give the file's terms the ids that they are stored under, and drop those that were removed.
+
+    In a file without term ids, a row matches the stored term that starts on the same day.
+    """
+    new, stored_ids = from_file.facts, {term.term_id for term in old.facts.terms}
+    file_ids = {term.term_id for term in new.terms}
+    id_by_start = {t.starts_on: t.term_id for t in old.facts.terms if t.term_id not in file_ids}
     terms: dict[str, Term] = {}
     for term in new.terms:
-        if term.term_id in old.removed:
+        if term.term_id in old.facts.removed:
             continue
-        if named or term.term_id in ids:
+        if has_term_ids or term.term_id in stored_ids:
             terms[term.term_id] = term
-        elif term.starts_on in unclaimed:
-            terms[term.term_id] = term._replace(term_id=unclaimed.pop(term.starts_on))
-        elif term.starts_on not in old.removed_starts:
+        elif term.starts_on in id_by_start:
+            terms[term.term_id] = term._replace(term_id=id_by_start.pop(term.starts_on))
+        elif term.starts_on not in old.import_notes.removed_starts:
             terms[term.term_id] = term
-    stops = {
-        terms[name].term_id: stated for name, stated in incoming.stops.items() if name in terms
+    statuses = {
+        terms[file_id].term_id: status
+        for file_id, status in from_file.denying_statuses.items()
+        if file_id in terms
     }
-    member_id = new.member_id if incoming.names_member else old.member_id
+    member_id = new.member_id if from_file.has_member_id else old.facts.member_id
     facts = replace(new, member_id=member_id, terms=tuple(terms.values()))
-    return incoming._replace(facts=facts, stops=stops)
+    return from_file._replace(facts=facts, denying_statuses=statuses)
 
 
-def _added(old: Facts, new: Facts, membership_id: str, is_older: bool) -> Facts:
-    """The old facts, with new terms added and those that no one has corrected extended."""
+def _add_only(stored: Membership, new: Facts, file_is_older: bool) -> Facts:
+    """Add the file's new terms, and extend the stored terms that no one has corrected."""
+    old, corrected = stored.facts, stored.import_notes.corrected_terms
     terms = {term.term_id: term for term in old.terms}
     for term in new.terms:
         was = terms.setdefault(term.term_id, term)
-        if not was.corrected and number(term.ends_on) > number(was.ends_on):
+        if term.term_id not in corrected and day_number(term.ends_on) > day_number(was.ends_on):
             terms[term.term_id] = was._replace(ends_on=term.ends_on)
     facts = replace(
         old,
-        terms=in_order(list(terms.values())),
+        terms=sorted_terms(terms.values()),
         removed=tuple(sorted({*old.removed, *(t for t in new.removed if t not in terms)})),
-        member_id=new.member_id if old.member_id == membership_id else old.member_id,
-        plan=(old.plan or new.plan) if is_older else (new.plan or old.plan),
+        member_id=new.member_id if old.member_id == stored.membership_id else old.member_id,
+        plan=(old.plan or new.plan) if file_is_older else (new.plan or old.plan),
     )
-    if is_older:
+    if file_is_older:
         return facts
     starts = {freeze.starts_on for freeze in old.freezes}
     for freeze in (freeze for freeze in new.freezes if freeze.starts_on not in starts):
         facts = edits.freeze(facts, freeze)
-    return facts if old.cancellations else _with_cancellations(facts, new)
+    return facts if old.cancellations else _with_cancellations_of(facts, new)
 
 
-def _overwritten(old: Facts, new: Facts, fields: frozenset[str]) -> Facts:
-    """The file's word for everything that it has a column for."""
-    unsaid = {"grace_days", "rejoin", "cut_after"} - fields
-    stored = {term.term_id: term for term in old.terms}
+def _overwrite(stored: Membership, new: Facts, fields: frozenset[str]) -> Draft:
+    """Take the file's value for every field that it has a column for, and keep the others."""
+    old, missing_columns = stored.facts, {"grace_days", "rejoin", "cut_after"} - fields
+    old_terms = {term.term_id: term for term in old.terms}
 
-    def carried(term: Term) -> Term:
-        was = stored.get(term.term_id, term)
-        term = term._replace(**{name: getattr(was, name) for name in unsaid})
-        return was if was[:6] == term[:6] else term
+    def fill_missing(term: Term) -> Term:
+        was = old_terms.get(term.term_id, term)
+        return term._replace(**{name: getattr(was, name) for name in missing_columns})
 
     facts = replace(
         old,
         member_id=new.member_id,
         plan=new.plan or old.plan,
-        terms=in_order([carried(term) for term in new.terms]),
+        terms=sorted_terms(map(fill_missing, new.terms)),
         removed=tuple(sorted({*old.removed, *new.removed})),
         freezes=new.freezes if "freezes" in fields else old.freezes,
     )
-    return _with_cancellations(facts, new) if "cancelled_after" in fields else facts
+    if "cancelled_after" in fields:
+        facts = _with_cancellations_of(facts, new)
+    unchanged = {term.term_id for term in facts.terms if old_terms.get(term.term_id) == term}
+    notes = stored.import_notes
+    return Draft(facts, replace(notes, corrected_terms=notes.corrected_terms & unchanged))
 
 
-def _with_cancellations(facts: Facts, new: Facts) -> Facts:
-    """The file's, unless they differ only by naming terms that have since been removed."""
+def _with_cancellations_of(facts: Facts, new: Facts) -> Facts:
+    """Take the file's cancellations, unless the stored ones differ only by naming removed terms."""
 
-    def of_living(cancellation: Cancellation) -> Cancellation:
+    def without_removed_terms(cancellation: Cancellation) -> Cancellation:
         ended = tuple(name for name in cancellation.ends_rejoins if name not in facts.removed)
         return replace(cancellation, ends_rejoins=ended)
 
-    same = tuple(map(of_living, facts.cancellations)) == new.cancellations
+    same = tuple(map(without_removed_terms, facts.cancellations)) == new.cancellations
     same = same and len(facts.earlier) == len(new.earlier)
     return facts if same else replace(facts, cancellation=new.cancellation, earlier=new.earlier)

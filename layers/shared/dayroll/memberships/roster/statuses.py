@@ -6,56 +6,68 @@ from datetime import date
 
 from dayroll.clock import DAY
 from dayroll.memberships import edits
-from dayroll.memberships.coverage import number
-from dayroll.memberships.facts import Facts, Freeze, Term, in_order
-from dayroll.memberships.roster.lines import Stated
+from dayroll.memberships.coverage import day_number
+from dayroll.memberships.facts import Facts, Freeze, Term, sorted_terms
+from dayroll.memberships.plan import Draft
+from dayroll.memberships.roster.rows import FileStatus
 
-Stops = Mapping[str, Stated]
+DenyingStatuses = Mapping[str, FileStatus]  # Maps a term's id to its status, if that is not active.
 
 
-def contradicted(facts: Facts, stops: Stops, today: date, grace_days: int) -> list[Term]:
-    """Terms that give rights today or later, though their status says otherwise."""
+def terms_to_deny(
+    facts: Facts, statuses: DenyingStatuses, today: date, grace_days: int
+) -> list[Term]:
+    """List the terms that give rights today or later although their status says otherwise."""
 
     def gives_rights(term: Term) -> bool:
-        stated = stops[term.term_id]
-        if stated is Stated.ON_HOLD and any(freeze.holds(today) for freeze in facts.freezes):
+        status = statuses[term.term_id]
+        if status is FileStatus.ON_HOLD and any(freeze.includes(today) for freeze in facts.freezes):
             return False
         grace = grace_days if term.grace_days is None else term.grace_days
-        # Expired is just what other systems call a member in grace.
-        grace = 0 if stated is Stated.EXPIRED else grace
-        return min(number(term.ends_on) + grace, number(facts.limit(term))) >= number(today)
+        # Other systems call a member in grace "expired", so that status does not deny grace.
+        grace = 0 if status is FileStatus.EXPIRED else grace
+        last_day = min(day_number(term.ends_on) + grace, day_number(facts.cutoff(term)))
+        return last_day >= day_number(today)
 
-    return [term for term in facts.terms if term.term_id in stops and gives_rights(term)]
+    return [term for term in facts.terms if term.term_id in statuses and gives_rights(term)]
 
 
-def deny(facts: Facts, stops: Stops, today: date, grace_days: int) -> Facts:
-    """From today. Where the member has another live term, only the denied ones are cut short."""
-    if not (denied := contradicted(facts, stops, today, grace_days)):
-        return facts
-    stated = {stops[term.term_id] for term in denied}
+def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) -> Draft:
+    """Take rights away from today, by a cancellation or a freeze.
+
+    If the status is expired, or another term still gives rights, the denied terms are cut instead.
+    """
+    facts = draft.facts
+    if not (denied := terms_to_deny(facts, statuses, today, grace_days)):
+        return draft
+    stated = {statuses[term.term_id] for term in denied}
     others = [term for term in facts.terms if term not in denied]
-    if all(number(term.ends_on) < number(today) for term in others):
-        if stated == {Stated.CANCELLED}:
-            return replace(edits.cancel_now(facts, today), denied_on=today)
-        if stated == {Stated.ON_HOLD} and facts.last_end >= today:
-            return replace(edits.freeze(facts, _hold(today)), denied_on=today)
+    if all(day_number(term.ends_on) < day_number(today) for term in others):
+        notes = replace(draft.import_notes, denied_on=today)
+        if stated == {FileStatus.CANCELLED}:
+            return draft._replace(facts=edits.cancel_now(facts, today), import_notes=notes)
+        if stated == {FileStatus.ON_HOLD} and facts.last_end >= today:
+            return draft._replace(facts=edits.freeze(facts, _hold(today)), import_notes=notes)
     cut = [term._replace(cut_after=today - DAY) for term in denied]
-    return replace(facts, terms=in_order(others + cut))
+    return draft._replace(facts=replace(facts, terms=sorted_terms(others + cut)))
 
 
-def restore(facts: Facts, active: list[Term], today: date) -> Facts:
-    """Undo what `deny` did, given the rows that are now active. Others' changes stay."""
-    live = {term.term_id for term in active if number(term.ends_on) >= number(today)}
+def lift_denial(draft: Draft, active: list[Term], today: date) -> Draft:
+    """Undo what `deny` did, if a term that is now `active` has time left. Other changes stay."""
+    facts, notes = draft.facts, draft.import_notes
+    live = {term.term_id for term in active if day_number(term.ends_on) >= day_number(today)}
     terms = tuple(t._replace(cut_after=None) if t.term_id in live else t for t in facts.terms)
     facts = replace(facts, terms=terms)
-    if not live or (since := facts.denied_on) is None:
-        return facts
-    if facts.cancellation and facts.cancellation.last_day == since - DAY:
-        facts = replace(facts, cancellation=None)
-    if _hold(since) in facts.freezes:
-        facts = edits.end_freeze(facts, since, today - DAY)
-    return replace(facts, denied_on=None)
+    if live and (since := notes.denied_on):
+        notes = replace(notes, denied_on=None)
+        if facts.cancellation and facts.cancellation.last_day == since - DAY:
+            facts = edits.withdraw_cancellation(facts)
+        if _hold(since) in facts.freezes:
+            facts = edits.end_freeze(facts, since, today - DAY)
+            notes = replace(notes, reopened_through=facts.last_end)
+    return draft._replace(facts=facts, import_notes=notes)
 
 
 def _hold(since: date) -> Freeze:
+    """Return the freeze that an on-hold status makes."""
     return Freeze(since, None, credit=False)

@@ -14,7 +14,9 @@ class Metric(StrEnum):
     API_ERRORS = "ApiErrors"
 
 
-class Tally:
+class Metrics:
+    """The values of one invocation. Threads share it."""
+
     def __init__(self) -> None:
         self._values: dict[Metric, float] = {}
         self._lock = threading.Lock()
@@ -23,11 +25,11 @@ class Tally:
         with self._lock:
             self._values[metric] = self._values.get(metric, 0) + amount
 
-    def peak(self, metric: Metric, value: float) -> None:
+    def record_max(self, metric: Metric, value: float) -> None:
         with self._lock:
             self._values[metric] = max(self._values.get(metric, 0), value)
 
-    def take(self) -> dict[Metric, float]:
+    def flush(self) -> dict[Metric, float]:
         with self._lock:
             values, self._values = self._values, {}
         return values

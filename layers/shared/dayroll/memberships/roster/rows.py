@@ -10,32 +10,35 @@ from typing import NamedTuple
 
 from dayroll.clock import DAY, check_date, check_zone
 from dayroll.errors import InvalidInput
+from dayroll.headers import fold
 from dayroll.ids import check_name, check_path_id
 from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Freeze, Term
 from dayroll.memberships.roster import dates
 from dayroll.memberships.roster.dates import DateOrder
-from dayroll.sheets import fold, whole_number
+from dayroll.sheets import whole_number
 
 
-class Stated(StrEnum):
-    """What a file's status column can mean."""
+class FileStatus(StrEnum):
+    """What a word in a file's status column can mean."""
 
-    ACTIVE = "active"  # The dates decide.
+    ACTIVE = "active"  # The row's dates alone decide its rights.
     CANCELLED = "cancelled"
     EXPIRED = "expired"
     ON_HOLD = "on-hold"
 
 
 _STATUS_WORDS = {
-    Stated.ACTIVE: "active current new grace ingrace paid trial trialing valid renewed upcoming "
-    "lifetime pendingcancel pendingcancellation wcactive wcpendingcancel",
-    Stated.CANCELLED: "cancelled canceled terminated deceased refunded admincancelled "
+    FileStatus.ACTIVE: "active current new grace ingrace paid trial trialing valid renewed "
+    "upcoming lifetime pendingcancel pendingcancellation wcactive wcpendingcancel",
+    FileStatus.CANCELLED: "cancelled canceled terminated deceased refunded admincancelled "
     "wccancelled resigned",
-    Stated.EXPIRED: "expired lapsed inactive ended wcexpired",
-    Stated.ON_HOLD: "onhold hold frozen paused suspended wconhold",
+    FileStatus.EXPIRED: "expired lapsed inactive ended wcexpired",
+    FileStatus.ON_HOLD: "onhold hold frozen paused suspended wconhold",
 }
-_STATUSES = {word: stated for stated, words in _STATUS_WORDS.items() for word in words.split()}
+_STATUSES = {
+    word: file_status for file_status, words in _STATUS_WORDS.items() for word in words.split()
+}
 _LIFETIME = {"lifetime", "never", "life", "forever", "neverexpires", "noexpiry", "unlimited"}
 _BLANK = re.compile(r"|[-\u2013\u2014]+|#?n/?a|null|none|nan|nil|\\n", re.IGNORECASE)
 _NO_DATE = re.compile(r"0|0000-00-00.*|(1970-01-01|1899-12-30)( 00:00:00)?")
@@ -49,11 +52,15 @@ DATE_FIELDS = (
 
 @dataclass(frozen=True)
 class FileOptions:
-    """What settles a file that does not speak for itself."""
+    """Answers for a file that is ambiguous. They are the options of `dayroll import`.
+
+    `columns` maps a field to its header, and `statuses` a status word to its meaning. `blank_end`
+    is "lifetime", "skip", a date or a period. `starts_on` and `period` fill missing dates.
+    """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     date_order: DateOrder | None = None
-    blank_end: str | None = None  # "lifetime", "skip", a date or a period.
+    blank_end: str | None = None
     starts_on: date | None = None
     period: str | None = None
     statuses: Mapping[str, str] = field(default_factory=dict)
@@ -62,42 +69,42 @@ class FileOptions:
     encoding: str | None = None
 
 
-class Line(NamedTuple):
-    number: int
+class RosterRow(NamedTuple):
+    line_number: int
     tenant_id: str | None
     timezone: str | None
     membership_id: str
     member_id: str | None
     plan: str | None
-    person: str
+    person: str  # An email address or user name, read only to notice rows of different people.
     term_id: str | None
-    term: Term | None  # None if the row records a removal.
-    stated: Stated
-    rejoin_ended: tuple[date, ...]  # The last days of the cancellations that end this rejoin.
+    term: Term | None  # None means that the row records a removed term.
+    file_status: FileStatus
+    rejoin_ended: tuple[date, ...]  # The last days of the cancellations that end this term.
     earlier: tuple[date, ...]
     cancelled_after: date | None
     freezes: tuple[Freeze, ...]
     sequence: int
 
 
-class LineReader:
+class RowReader:
     def __init__(self, options: FileOptions, order: DateOrder) -> None:
         self._options = options
         self._parse = cache(lambda text: dates.parse(text, order))
         try:
-            said = {fold(word): Stated(means) for word, means in options.statuses.items()}
+            said = {fold(word): FileStatus(means) for word, means in options.statuses.items()}
         except ValueError:
-            raise InvalidInput(f"a status must mean one of {', '.join(Stated)}") from None
+            raise InvalidInput(f"a status must mean one of {', '.join(FileStatus)}") from None
         self._statuses = _STATUSES | said
 
-    def read(self, number: int, cells: Mapping[str, str]) -> Line | None:
-        """None for a row that the options say to skip."""
+    def read(self, number: int, cells: Mapping[str, str]) -> RosterRow | None:
+        """Parse a row, or return None if the options say to skip it."""
 
         def optional(name: str) -> str | None:
             text = cells.get(name)
             return None if text is None or _BLANK.fullmatch(text) else text
 
-        def several(name: str) -> tuple[date, ...]:
+        def date_list(name: str) -> tuple[date, ...]:
             text = optional(name)
             return tuple(self._date(name, part.strip()) for part in text.split("&")) if text else ()
 
@@ -121,7 +128,7 @@ class LineReader:
                 self._date("cut_after", cut) if cut else None,
             ).checked()
         cancelled_after = optional("cancelled_after")
-        return Line(
+        return RosterRow(
             number,
             check_name("tenant_id", tenant_id) if tenant_id else None,
             timezone and check_zone(timezone),
@@ -131,9 +138,9 @@ class LineReader:
             cells.get("person", "").casefold(),
             term_id and _id("term_id", term_id),
             term,
-            self._stated(optional("status")),
-            several("rejoin_ended"),
-            several("earlier_cancellations"),
+            self._file_status(optional("status")),
+            date_list("rejoin_ended"),
+            date_list("earlier_cancellations"),
             self._date("cancelled_after", cancelled_after) if cancelled_after else None,
             self._freezes(optional("freezes")),
             whole_number("event_sequence", optional("event_sequence") or "0"),
@@ -173,17 +180,17 @@ class LineReader:
         day = self._date("ends_on", text)
         return None if day.year == date.max.year else day
 
-    def _stated(self, text: str | None) -> Stated:
-        stated = Stated.ACTIVE if text is None else self._statuses.get(fold(text))
-        if stated is None:
+    def _file_status(self, text: str | None) -> FileStatus:
+        file_status = FileStatus.ACTIVE if text is None else self._statuses.get(fold(text))
+        if file_status is None:
             raise InvalidInput(
                 f"status {text!r:.40} is not known; say what it means with "
-                f"--status WORD={'|'.join(Stated)}"
+                f"--status WORD={'|'.join(FileStatus)}"
             )
-        return stated
+        return file_status
 
     def _freezes(self, text: str | None) -> tuple[Freeze, ...]:
-        """As in `2026-06-10..2026-06-19 & 2026-09-01.. uncredited`."""
+        """Parse a cell such as `2026-06-10..2026-06-19 & 2026-09-01.. uncredited`."""
         freezes = []
         for part in text.split("&") if text else ():
             span = part.strip().removesuffix("uncredited")

@@ -1,0 +1,42 @@
+"""The one map from errors to HTTP replies."""
+
+import json
+
+from aws_lambda_powertools.event_handler import Response
+from botocore.exceptions import BotoCoreError, ClientError
+
+from dayroll.api.grants import Forbidden
+from dayroll.errors import Conflict, DayrollError, NotFound, Unavailable
+
+
+class MethodNotAllowed(DayrollError):
+    code = "method_not_allowed"
+
+    def __init__(self, allowed: list[str]) -> None:
+        super().__init__(f"this path takes {', '.join(allowed)}")
+        self.allowed = allowed
+
+
+_STATUSES: dict[type[Exception], int] = {  # The first class that matches gives the status.
+    Forbidden: 403,
+    NotFound: 404,
+    MethodNotAllowed: 405,
+    Conflict: 409,
+    DayrollError: 422,
+    Unavailable: 503,
+    BotoCoreError: 503,
+    ClientError: 503,
+    Exception: 500,
+}
+
+
+def error_response(error: Exception) -> Response[str]:
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    if isinstance(error, DayrollError):
+        code, message = error.code, str(error)
+    else:
+        code = "unavailable" if status == 503 else "internal"
+        message = "the request may or may not have taken effect, and is safe to repeat"
+    headers = {"Allow": ", ".join(error.allowed)} if isinstance(error, MethodNotAllowed) else {}
+    body = json.dumps({"error": {"code": code, "message": message}})
+    return Response(status, "application/json", body, headers)

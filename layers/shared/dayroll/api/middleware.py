@@ -1,0 +1,104 @@
+"""What happens to a request between routing and its route's function, in order."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
+from aws_lambda_powertools.event_handler.middlewares import NextMiddleware
+from aws_lambda_powertools.event_handler.middlewares.openapi_validation import (
+    OpenAPIRequestValidationMiddleware,
+    OpenAPIResponseValidationMiddleware,
+)
+from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValidationError
+
+from dayroll.api.grants import Role
+from dayroll.errors import InvalidInput
+from dayroll.idempotency.records import StoredReply, reply_once
+from dayroll.ids import SYSTEM_TENANT, check_tenant
+
+MAX_BODY_BYTES = 64 * 1024
+
+Resolver = APIGatewayHttpResolver
+
+
+def for_role(role: Role) -> list[Callable[..., Any]]:
+    """Validation is listed here because `enable_validation=True` would run it before the grants."""
+    return [
+        _requiring(role),
+        _refuse_unknown_query,
+        _normalize_body,
+        _replay_idempotency_key,
+        _word_validation_errors,
+        OpenAPIRequestValidationMiddleware(),  # type: ignore[no-untyped-call]
+        OpenAPIResponseValidationMiddleware(),
+    ]
+
+
+def _requiring(role: Role) -> Callable[..., Any]:
+    def authorize(resolver: Resolver, next_middleware: NextMiddleware) -> Response[Any]:
+        tenant_id = _tenant_id(resolver)
+        resolver.context["caller"].require(role, tenant_id)
+        if tenant_id == SYSTEM_TENANT:
+            resolver.context["caller"].require(role, None)
+        return next_middleware(resolver)
+
+    return authorize
+
+
+def _refuse_unknown_query(resolver: Resolver, next_middleware: NextMiddleware) -> Response[Any]:
+    """Powertools ignores a mistyped filter, which would then list everything."""
+    known = {parameter.name for parameter in resolver.context["_route"].dependant.query_params}
+    if unknown := resolver.current_event.query_string_parameters.keys() - known:
+        raise InvalidInput(f"this route has no query parameter {min(unknown)!r:.80}")
+    return next_middleware(resolver)
+
+
+def _normalize_body(resolver: Resolver, next_middleware: NextMiddleware) -> Response[Any]:
+    """Rewrite the body as JSON with sorted keys, whatever its Content-Type says."""
+    event = resolver.current_event.raw_event
+    raw = event.get("body") or ""
+    data = base64.b64decode(raw) if event.get("isBase64Encoded") else raw.encode(errors="replace")
+    if len(data) > MAX_BODY_BYTES:
+        raise InvalidInput(f"the body is larger than {MAX_BODY_BYTES} bytes")
+    try:
+        body = msgspec.json.encode(msgspec.json.decode(data or b"null"), order="sorted").decode()
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"the body is not JSON: {error}") from None
+    headers = (event.get("headers") or {}) | {"content-type": "application/json"}
+    event.update(body=body, isBase64Encoded=False, headers=headers)
+    return next_middleware(resolver)
+
+
+def _replay_idempotency_key(resolver: Resolver, next_middleware: NextMiddleware) -> Response[Any]:
+    event = resolver.current_event
+    key = event.headers.get("idempotency-key")
+    if key is None or event.http_method == "GET":
+        return next_middleware(resolver)
+
+    def act() -> StoredReply:
+        response = next_middleware(resolver)
+        return StoredReply(response.status_code, json.dumps(response.body, separators=(",", ":")))
+
+    tenant_id = check_tenant(_tenant_id(resolver) or SYSTEM_TENANT)
+    request = f"{event.http_method} {event.raw_path} {event.body}"
+    fingerprint = hashlib.sha256(request.encode()).hexdigest()
+    reply = reply_once(resolver.context["backend"], tenant_id, key, fingerprint, act)
+    return Response(reply.status, "application/json", reply.body)
+
+
+def _word_validation_errors(resolver: Resolver, next_middleware: NextMiddleware) -> Response[Any]:
+    try:
+        return next_middleware(resolver)
+    except RequestValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
+        raise InvalidInput("; ".join(problems).replace("Value error, ", "")) from None
+
+
+def _tenant_id(resolver: Resolver) -> str | None:
+    segment = resolver.request.path_parameters.get("tenant_id")
+    return unquote(segment) if segment else None

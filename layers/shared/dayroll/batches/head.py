@@ -1,0 +1,27 @@
+"""A key's head: the one row that holds all that a decision about that key needs."""
+
+from dataclasses import dataclass
+
+from dayroll.batches.batch import Batch, BatchStatus
+
+
+@dataclass(frozen=True)
+class Head:
+    current: Batch | None = None
+    last: Batch | None = None  # The latest attempt, whatever its status.
+    generation: int = 0  # The number of promotions so far.
+
+    @property
+    def running(self) -> Batch | None:
+        return self.last if self.last and self.last.status is BatchStatus.RUNNING else None
+
+    @property
+    def irreversible(self) -> bool:
+        return any(batch and batch.irreversible for batch in (self.current, self.last))
+
+    def resumable_lineage(self, upstream_batch_id: str | None) -> str | None:
+        """Return the last attempt's lineage, if it did not succeed and had the same upstream."""
+        last = self.last
+        if last is None or last.status is BatchStatus.SUCCEEDED:
+            return None
+        return last.lineage if last.upstream_batch_id == upstream_batch_id else None

@@ -1,0 +1,30 @@
+"""Format versions of stored records.
+
+A record is written in the oldest format that can hold it. An older release then still reads the
+records that it understands, and refuses the others instead of dropping their new fields.
+"""
+
+from dataclasses import Field, fields, is_dataclass
+from functools import cache
+from typing import Any
+
+LATEST_FORMAT = 2
+
+# Pass this as the `metadata` of a dataclass field that format 1 lacks. The field needs a default.
+SINCE_FORMAT_2 = {"format": 2}
+
+
+def format_needed(value: object) -> int:
+    """Return the latest format of any field, at any depth, that does not have its default."""
+    if type(value) is tuple:
+        return max(map(format_needed, value), default=1)
+    needed = 1
+    for field in _dataclass_fields(type(value)):  # type: ignore[arg-type]
+        if (inner := getattr(value, field.name)) != field.default:
+            needed = max(needed, field.metadata.get("format", 1), format_needed(inner))
+    return needed
+
+
+@cache
+def _dataclass_fields(kind: type) -> tuple[Field[Any], ...]:
+    return fields(kind) if is_dataclass(kind) else ()

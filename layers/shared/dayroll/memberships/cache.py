@@ -1,0 +1,99 @@
+"""Computing a membership's cache for a date, and what subscribers must hear of the difference."""
+
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+from dayroll.clock import DAY
+from dayroll.memberships.detections import Detection, detect
+from dayroll.memberships.facts import Facts
+from dayroll.memberships.membership import Cache, Membership, Reminder
+from dayroll.memberships.standing import ENDED, Status, Stretch, Timeline
+from dayroll.outbox.entries import EventType
+from dayroll.workspaces.workspace import Workspace
+
+
+class Refreshed(NamedTuple):
+    """A new cache, and what is to be recorded with it."""
+
+    cache: Cache
+    stretch: Stretch  # The stretch of the timeline that includes the cache's date.
+    previous_status: Status | None  # None means that the membership is new.
+    detections: tuple[Detection, ...]
+    status_event: EventType | None
+    reminder: Reminder | None
+
+    @property
+    def event_types(self) -> list[EventType]:
+        return [*filter(None, [self.status_event, self.reminder and EventType.EXPIRING])]
+
+
+def refresh_cache(
+    workspace: Workspace, old: Membership, facts: Facts, day: date
+) -> Refreshed | None:
+    """Bring a cache up to `day` and to `facts`. Returns None if there is nothing to record.
+
+    Detections since the old cache's date are found under the old facts, so that a write records
+    whatever a missed sweep would have.
+    """
+    cached, day = old.cache, max(day, old.cache.as_of)
+    timeline = Timeline(old.facts, workspace.grace_days)
+    entered = timeline.entered_between(cached.as_of, day)
+    if facts_differ := facts is not old.facts and facts != old.facts:
+        timeline = Timeline(facts, workspace.grace_days)
+        entered.append(timeline.at(day))
+    detections = detect(cached.status, entered)
+    cache, reminder = _cache_on(day, workspace, timeline, cached.terminated, cached.reminded)
+    if not (facts_differ or detections or reminder) and _equal_ignoring_date(cache, cached):
+        return None
+
+    status_event: EventType | None = None
+    if cache.terminated != cached.terminated:
+        status_event = EventType.TERMINATED if cache.terminated else EventType.REINSTATED
+    elif (cache.status, cache.access_through) != (cached.status, cached.access_through):
+        status_event = EventType.CHANGED
+    return Refreshed(cache, entered[-1], cached.status, detections, status_event, reminder)
+
+
+def first_cache(
+    workspace: Workspace, facts: Facts, day: date, *, was_erased: bool, announce: bool
+) -> Refreshed:
+    """Compute a new membership's cache. No expiry or lapse before `day` is detected."""
+    timeline = Timeline(facts, workspace.grace_days)
+    cache, reminder = _cache_on(day, workspace, timeline, was_erased, ())
+    if reminder and not announce:  # The reminder is left for the next sweep to send.
+        cache, reminder = replace(cache, reminded=(), next_change=day), None
+    status_event = EventType.CHANGED if announce else None
+    if was_erased and not cache.terminated:  # Subscribers last heard that this id was terminated.
+        status_event = EventType.REINSTATED
+    return Refreshed(cache, timeline.at(day), None, (), status_event, reminder)
+
+
+def _cache_on(
+    day: date,
+    workspace: Workspace,
+    timeline: Timeline,
+    was_terminated: bool,
+    sent: tuple[Reminder, ...],
+) -> tuple[Cache, Reminder | None]:
+    """Return the cache for a day, and the reminder that is due on that day, if any."""
+    stretch = timeline.at(day)
+    status, end = stretch.status, stretch.covered_through
+    next_change, reminder = stretch.last and stretch.last + DAY, None
+    if workspace.reminder_days and status is Status.ACTIVE and end:
+        days_left = (end - day).days
+        last_sent = min((r.days_before for r in sent if r.ends_on == end), default=None)
+        unsent = [n for n in workspace.reminder_days if last_sent is None or n < last_sent]
+        unsent = [] if timeline.ends_by_cancellation(stretch) else unsent
+        if due := [n for n in unsent if n >= days_left]:
+            reminder = Reminder(end, min(due))
+            sent = (*(r for r in sent if r.ends_on >= day and r.ends_on != end), reminder)
+        if later := [n for n in unsent if n < days_left]:
+            next_change = min(next_change or date.max, end - max(later) * DAY)
+    terminated = was_terminated if status is Status.UPCOMING else status in ENDED
+    return Cache(status, day, stretch.access_through, end, next_change, terminated, sent), reminder
+
+
+def _equal_ignoring_date(new: Cache, old: Cache) -> bool:
+    """Compare two caches, ignoring `as_of`, so that a night with no change writes nothing."""
+    return vars(new) | {"as_of": old.as_of} == vars(old)

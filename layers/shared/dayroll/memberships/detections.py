@@ -1,0 +1,39 @@
+"""When a membership's expiry and lapse are recorded."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from dayroll.clock import DAY
+from dayroll.memberships.standing import ENDED, Status, Stretch
+
+_UNEXPIRED = (Status.UPCOMING, Status.ACTIVE, Status.FROZEN)
+
+
+class DetectionKind(StrEnum):
+    """Expiry is the end of coverage. A lapse is the end of the grace that follows it."""
+
+    EXPIRED = "expired_detected"
+    LAPSED = "lapsed_detected"
+
+
+@dataclass(frozen=True)
+class Detection:
+    """An expiry or a lapse. `effective_on` is its first day, whenever it was noticed."""
+
+    kind: DetectionKind
+    effective_on: date
+
+
+def detect(status: Status, entered: list[Stretch]) -> tuple[Detection, ...]:
+    """List the expiries and lapses of a membership that goes from `status` through `entered`."""
+    found = []
+    for stretch in entered:
+        if stretch.status in (Status.GRACE, Status.LAPSED) and stretch.covered_through:
+            expiry = stretch.covered_through + DAY
+            if status in _UNEXPIRED:
+                found.append(Detection(DetectionKind.EXPIRED, expiry))
+            if stretch.status is Status.LAPSED and status not in ENDED:
+                found.append(Detection(DetectionKind.LAPSED, stretch.first or expiry))
+        status = stretch.status
+    return tuple(found)

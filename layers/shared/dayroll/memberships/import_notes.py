@@ -1,0 +1,37 @@
+"""What is noted on a membership so that importing an old file does not undo later changes.
+
+No standing depends on these notes. Only `roster/merge.py` and `roster/statuses.py` act on them.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+from dayroll.memberships.facts import Facts
+
+
+@dataclass(frozen=True)
+class ImportNotes:
+    # Someone changed these terms by hand, so an import does not extend them.
+    corrected_terms: frozenset[str] = frozenset()
+    # Removed terms started on these days. A file without term ids does not add them again.
+    removed_starts: tuple[date, ...] = ()
+    # This was the membership's last end when a freeze or cancellation was last lifted. A file with
+    # no later end is older than that, so its status does not freeze or cancel again.
+    reopened_through: date | None = None
+    # A file's status column froze or cancelled the membership on this day. A newer file may lift
+    # that freeze or cancellation, and no other.
+    denied_on: date | None = None
+
+    def after_manual_edit(self, before: Facts, after: Facts) -> "ImportNotes":
+        """Note what a write other than an import has corrected, removed or lifted."""
+        kept = {term.term_id: term for term in after.terms}
+        corrected = {t.term_id for t in before.terms if kept.get(t.term_id, t) != t}
+        removed_starts = {t.starts_on for t in before.terms if t.term_id not in kept}
+        withdrawn = before.cancellation and not after.cancellation
+        lifted = withdrawn or not set(before.freezes) <= set(after.freezes)
+        return replace(
+            self,
+            corrected_terms=self.corrected_terms.union(corrected).intersection(kept),
+            removed_starts=tuple(sorted({*self.removed_starts, *removed_starts})),
+            reopened_through=after.last_end if lifted else self.reopened_through,
+        )

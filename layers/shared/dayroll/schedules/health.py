@@ -1,0 +1,102 @@
+"""Whether a schedule's nights have run, worked out from its row alone."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from dayroll.clock import DAY
+from dayroll.schedules.machine import NIGHTS_KEPT
+from dayroll.schedules.schedule import (
+    NightState,
+    Occurrence,
+    OccurrenceStatus,
+    Pause,
+    Schedule,
+    ScheduleState,
+)
+from dayroll.schedules.timing import Timing
+
+# A night that is unfinished this long after it fell due puts its schedule in trouble.
+LATE_AFTER = timedelta(minutes=15)
+
+_FINISHED = (NightState.DONE, NightState.CATCH_UP, NightState.SKIPPED)
+
+
+@dataclass(frozen=True)
+class Night:
+    """One scheduled date, and what became of it."""
+
+    business_date: date
+    state: NightState
+
+
+@dataclass(frozen=True)
+class ScheduleHealth:
+    """A schedule as callers see it.
+
+    `ok` is false if it is paused, failing or late. `failures` and `error` are those of
+    `next_date`, the first scheduled date that is not finished. `requests` lists unfinished manual
+    runs, reruns and backfills. `nights` has up to 14 dates that have fallen due, oldest first.
+    """
+
+    tenant_id: str
+    job: str
+    timezone: str
+    timing: Timing
+    stages: tuple[str, ...]
+    settings: dict[str, Any]
+    state: ScheduleState
+    ok: bool
+    closed: bool
+    paused: Pause | None
+    failures: int
+    error: str | None
+    next_date: date
+    next_run_at: datetime | None
+    requests: tuple[Occurrence, ...]
+    nights: list[Night]
+
+
+def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
+    nights = _recent_nights(schedule, now)
+    last = nights[-1].state if nights else NightState.DONE
+    on_time = last is NightState.RUNNING and now - schedule.due_at(schedule.next_date) < LATE_AFTER
+    return ScheduleHealth(
+        schedule.tenant_id,
+        schedule.job,
+        schedule.timezone,
+        schedule.timing,
+        schedule.stages,
+        schedule.settings,
+        schedule.state,
+        ok=schedule.closed or (not schedule.paused and (last in _FINISHED or on_time)),
+        closed=schedule.closed,
+        paused=schedule.paused,
+        failures=schedule.due.failures if schedule.due else 0,
+        error=schedule.due.error if schedule.due else None,
+        next_date=schedule.next_date,
+        next_run_at=schedule.wake_at if schedule.state is ScheduleState.IDLE else None,
+        requests=schedule.requests,
+        nights=nights,
+    )
+
+
+def _recent_nights(schedule: Schedule, now: datetime) -> list[Night]:
+    next_date, latest = schedule.next_date, schedule.latest_due(now)
+    finished = [Night(next_date - n * DAY, s) for n, s in enumerate(schedule.nights[::-1], 1)]
+    due = [] if schedule.closed else [latest - n * DAY for n in range(NIGHTS_KEPT)]
+    unfinished = [Night(d, _unfinished_state(schedule, d, now)) for d in due if d >= next_date]
+    return (unfinished + finished)[:NIGHTS_KEPT][::-1]
+
+
+def _unfinished_state(schedule: Schedule, day: date, now: datetime) -> NightState:
+    claimed = schedule.due if day == schedule.next_date else None
+    if claimed and claimed.status is OccurrenceStatus.RUNNING:
+        return NightState.RUNNING
+    if schedule.paused:
+        return NightState.PAUSED
+    if claimed and claimed.failures:
+        is_partial = claimed.status is OccurrenceStatus.PARTIAL
+        return NightState.PARTIAL if is_partial else NightState.RETRYING
+    is_on_its_way = claimed or now - schedule.due_at(day) < LATE_AFTER
+    return NightState.RUNNING if is_on_its_way else NightState.MISSED

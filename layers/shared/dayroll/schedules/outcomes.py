@@ -1,0 +1,34 @@
+"""What a stage's function may return, and the outcomes that are recorded for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Continue:
+    """What `run.continue_later()` returns: the stage is not done and has not failed."""
+
+    after: timedelta
+
+
+@dataclass(frozen=True)
+class Partial:
+    """What `run.partial()` returns: the stage's output is incomplete."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Succeeded:
+    details: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: BaseException
+
+
+Outcome = Mapping[str, Any] | Continue | Partial | None  # What a stage's function returns.
+StageResult = Succeeded | Failed | Continue | Partial  # What the consumer records.
