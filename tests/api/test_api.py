@@ -232,8 +232,9 @@ def test_a_mistyped_filter_is_refused_and_not_ignored(box):
 
 
 def test_a_wrong_method_is_a_405_and_an_unknown_path_a_404(box):
-    reply = box.request("POST", f"{M}/terms/t", grants=STAFF)
-    assert (reply.status_code, reply.headers["Allow"]) == (405, "PUT, DELETE")
+    for method in ("POST", "HEAD"):
+        reply = box.request(method, f"{M}/terms/t", grants=STAFF)
+        assert (reply.status_code, reply.headers["Allow"]) == (405, "PUT, DELETE")
     reply = box.request("GET", "/workspaces/gym/nothing", grants=STAFF)
     assert (reply.status_code, reply.json()["error"]["code"]) == (404, "not_found")
 

@@ -15,7 +15,7 @@ from tests.support.scenes import NOON
 
 def test_no_part_of_a_key_can_pass_for_two():
     parts = [("a#b", "c"), ("a", "b#c"), ("a%23b", "c"), ("a", "b", "c")]
-    assert len({rows.join(*key) for key in parts}) == len(parts)
+    assert len({rows.join_key(*key) for key in parts}) == len(parts)
 
 
 def test_skipping_botocores_walk_changes_neither_request_nor_reply(app):

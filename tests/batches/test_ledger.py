@@ -350,3 +350,10 @@ def test_a_stage_takes_three_requests_however_long_the_history(app, earlier):
     with wire.recorded(app) as lookup:
         app.current.get(EXTRACT)
     assert (len(alone), len(downstream), len(lookup)) == (3, 4, 1)
+
+
+def test_a_key_stays_irreversible_whatever_is_started_on_it_later(app):
+    first, _, last = succeed(app), succeed(app, irreversible=True), succeed(app)
+    how = {"expected_current": last.batch_id, "actor": "ops", "reason": "bad feed"}
+    with pytest.raises(Conflict, match="cannot be rolled back"):
+        app.batches.rollback(EXTRACT, first.batch_id, **how)

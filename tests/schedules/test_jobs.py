@@ -8,6 +8,7 @@ import pytest
 from dayroll import Conflict, InvalidInput, Job, StageKey
 from dayroll.handlers.consumer import Consumer
 from dayroll.local import sandbox
+from tests.faults.weather import Weather
 from tests.support import wire
 from tests.support.scenes import at, day, events, someone_else
 
@@ -385,3 +386,31 @@ def test_a_stage_that_declares_itself_irreversible_refuses_rollback(on_moto):
     with pytest.raises(Conflict, match="load cannot be rolled back"):
         someone_else(p.box).batches.rollback(old.key, old.batch_id, **how)
     assert p.app.current.get(old.key) == new
+
+
+def test_a_worker_whose_commit_lands_as_its_lease_is_taken_starts_no_further_stage(p):
+    def commit_then_stall(call):
+        call.send()
+        p.script["load"] = waits_once
+        p.box.run_until(p.box.now + 7 * MINUTE)
+        return Weather(None, 0).lost_reply(call)
+
+    p.box.jump_to(at("06-02", "06:00"))
+    p.box.tick()
+    stalls = wire.once(lambda call: call.mentions("batch.promoted"), commit_then_stall)
+    with wire.intercepted(p.app, stalls):
+        p.box.drain()
+    p.box.run_until(at("06-02", "07:00"))
+    assert (p.statuses("extract"), p.statuses("load")) == (["succeeded"], ["succeeded"])
+
+
+def test_a_request_whose_reply_is_lost_until_it_has_finished_runs_once(p):
+    def store_then_stall(call):
+        call.send()
+        p.box.run_until(p.box.now + 7 * MINUTE)
+        return Weather(None, 0).time_out(call)
+
+    with wire.intercepted(p.app, wire.once(lambda c: c.operation == "PutItem", store_then_stall)):
+        p.schedules.run_now("gym", "orders")
+    p.box.run_until(at("06-01", "13:00"))
+    assert p.calls == both("05-31")

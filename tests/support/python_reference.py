@@ -14,8 +14,8 @@ INTRODUCTION = """# Python reference
 `make docs` writes this page from the docstrings. These names are the public API, and everything
 else in the package may change. Import each from the module in its section's heading.
 
-Every error that a caller can cause derives from `DayrollError`. `Unavailable` and botocore's own
-errors mean that AWS failed, and that the call may be repeated.
+A bad value, or a request that the stored state forbids, raises a `DayrollError`. `Unavailable` and
+botocore's own errors mean that AWS failed, and that the call may be repeated.
 """
 # Names that are values or type aliases cannot carry a docstring.
 DESCRIPTIONS = {
@@ -32,6 +32,7 @@ SECTIONS = {
     "Lambda handlers": ("handlers", "api"),
 }
 ALIAS_SECTIONS = {"Event": "outbox", "Outcome": "schedules"}
+CONSTRUCTED_BY_USERS = ("FileOptions", "WorkspaceSettings")
 INTERNAL_PARAMETERS = {"self", "cls", "extra_writes", "workers"}
 
 
@@ -63,8 +64,9 @@ def short(annotation):
     """An annotation without its modules' names."""
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
     text = re.sub(r"ForwardRef\('([^']*)'\)", r"\1", text)
+    text = re.sub(r"<class '([\w.]+)'>", r"\1", text)
     text = re.sub(r"Optional\[(.*)\]", r"\1 | None", text)
-    return re.sub(r"\b(\w+\.)+(?=\w)|[~']", "", text)
+    return re.sub(r"\b(\w+\.)+(?=\w)|~", "", text)
 
 
 def signature(name, function, returns=True):
@@ -76,7 +78,16 @@ def signature(name, function, returns=True):
         default = "..." if callable(p.default) else repr(p.default).replace("datetime.", "")
         text = f"{'**' * (p.kind is p.VAR_KEYWORD)}{p.name}: {short(p.annotation)}"
         parts.append(text if p.default is p.empty else f"{text} = {default}")
-    return f"{name}({', '.join(parts)})" + f" -> {short(found.return_annotation)}" * returns
+    returned = short(found.return_annotation)
+    if hasattr(function, "__wrapped__"):  # It is decorated with `contextmanager`.
+        returned = returned.replace("Iterator", "AbstractContextManager")
+    return f"{name}({', '.join(parts)})" + f" -> {returned}" * returns
+
+
+def default_text(field):
+    if field.default_factory is not dataclasses.MISSING:
+        return f" = {field.default_factory()!r}"
+    return "" if field.default is dataclasses.MISSING else f" = {field.default!r}"
 
 
 def entry(name, value):
@@ -88,11 +99,15 @@ def entry(name, value):
     if name == "Job":
         parts.insert(1, f"`{signature(name, value.__init__, returns=False)}`")
     if issubclass(value, Enum):
-        parts.append("Values: " + ", ".join(f"`{member.value}`" for member in value))
+        parts.append(
+            "Values: " + ", ".join(f'`{member.name} = "{member.value}"`' for member in value)
+        )
     elif dataclasses.is_dataclass(value) or name == "Dayroll":
         own = dataclasses.fields(value) if name != "Dayroll" else ()
         types = {field.name: field.type for field in own} or value.__annotations__
-        parts.append("Fields: " + ", ".join(f"`{n}: {short(t)}`" for n, t in types.items()))
+        defaults = {f.name: default_text(f) for f in own if name in CONSTRUCTED_BY_USERS}
+        listed = (f"`{n}: {short(t)}{defaults.get(n, '')}`" for n, t in types.items())
+        parts.append("Fields: " + ", ".join(listed))
     items = [
         f"- `{n}: {short(f.__annotations__['return'])}`"
         if is_property

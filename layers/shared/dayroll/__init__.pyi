@@ -79,7 +79,7 @@ from .schedules.schedule import Occurrence as Occurrence
 from .schedules.schedule import OccurrenceKind as OccurrenceKind
 from .schedules.schedule import OccurrenceStatus as OccurrenceStatus
 from .schedules.schedule import Pause as Pause
-from .schedules.schedule import Request as Request
+from .schedules.schedule import RequestDetails as RequestDetails
 from .schedules.schedule import ScheduleState as ScheduleState
 from .schedules.service import Schedules as Schedules
 from .schedules.timing import CatchUp as CatchUp

@@ -11,7 +11,7 @@ from dayroll.metrics import Metric
 
 log = logging.getLogger("dayroll")
 
-_METHODS = ("GET", "PUT", "POST", "DELETE", "PATCH", "OPTIONS")
+_METHODS = ("GET", "PUT", "POST", "DELETE", "PATCH", "HEAD", "OPTIONS")
 
 resolver = APIGatewayHttpResolver()
 

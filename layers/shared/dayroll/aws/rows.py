@@ -70,8 +70,8 @@ class RecordAttribute(Attribute[T]):
 
     attr_type = STRING
 
-    def __init__(self, kind: type[T], null: bool = False) -> None:
-        super().__init__(null=null)
+    def __init__(self, kind: type[T], null: bool = False, attr_name: str | None = None) -> None:
+        super().__init__(null=null, attr_name=attr_name)
         self._decoder = msgspec.json.Decoder(kind)
 
     def serialize(self, value: T) -> str:
@@ -98,7 +98,9 @@ class Row(Model):
         attributes = self.get_attributes()
         self.format = max(self.format, *map(format_needed, self.attribute_values.values()))
         return {
-            name: {attributes[name].attr_type: attributes[name].serialize(value)}
+            attributes[name].attr_name: {
+                attributes[name].attr_type: attributes[name].serialize(value)
+            }
             for name, value in self.attribute_values.items()
             if value is not None
         }

@@ -47,7 +47,8 @@ class IngestionBatchLifecycleService:
 
         Starting a `batch_id` again returns that batch and changes nothing. `upstream` must still
         be current. With `resume`, the batch carries on from the unsuccessful attempts just before
-        it. An `irreversible` batch has effects outside Dayroll, so its key refuses rollback.
+        it. An `irreversible` batch has effects outside Dayroll, so its key refuses rollback
+        from then on.
         """
         batch_id = new_id() if batch_id is None else check_name("batch_id", batch_id)
         if upstream:
@@ -75,7 +76,7 @@ class IngestionBatchLifecycleService:
                 upstream_batch_id=upstream_id,
                 upstream_stage=upstream.pipeline_stage if upstream else None,
                 details_json=to_json("details", details or {}),
-                irreversible=irreversible,
+                irreversible=irreversible or head.irreversible,
             )
             create = store.create(batch)
             writes = [create, store.put_head_if_version(key, replace(head, last=batch), version)]

@@ -23,7 +23,7 @@ from dayroll.aws.rows import (
     prefix_upper_bound,
 )
 from dayroll.aws.table import Table
-from dayroll.batches.batch import Batch, StageKey
+from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.batches.head import Head
 from dayroll.errors import InvalidInput
 from dayroll.formats import format_needed
@@ -151,6 +151,8 @@ def _filter_condition(where: Mapping[str, Any]) -> Condition | None:
     for name, value in where.items():
         if name not in _FIELDS:
             raise InvalidInput(f"batches have no attribute {name!r}")
+        if name == "status" and value not in list(BatchStatus):
+            raise InvalidInput(f"status must be one of {', '.join(BatchStatus)}")
         attribute = getattr(BatchRow, name)
         absent = value is None
         clause = attribute.does_not_exist() if absent else attribute == msgspec.to_builtins(value)

@@ -37,7 +37,7 @@ def claim_due_occurrences(backend: Backend, out_of_time: Callable[[], bool]) -> 
 
     def claim_shard(shard: str) -> None:
         try:
-            for page in pages(partial(schedules.overdue, shard, now)):
+            for page in pages(partial(schedules.ready_to_wake, shard, now)):
                 queued.append(_claim_page(backend, page.items, now))
                 if out_of_time():
                     break

@@ -68,7 +68,7 @@ def skip(schedule: Schedule, now: datetime, day: date) -> Transition:
 
 
 def cancel(schedule: Schedule, now: datetime, run_id: str) -> Transition:
-    """End a request. If it is running, its consumer loses the lease and can write nothing more."""
+    """End a request. If it is running, its consumer loses the lease and can record nothing."""
     for request in schedule.requests:
         if request.run_id == run_id:
             return machine.end_occurrence(schedule, request, OccurrenceStatus.CANCELLED, now)

@@ -25,7 +25,7 @@ from dayroll.schedules.messages import Wakeup
 from dayroll.schedules.outcomes import Continue, Failed, Partial, StageResult, Succeeded
 from dayroll.schedules.record import record_result
 from dayroll.schedules.run import Run
-from dayroll.schedules.schedule import Request, ScheduleState
+from dayroll.schedules.schedule import RequestDetails, ScheduleState
 from dayroll.schedules.store import ScheduleStore
 
 log = logging.getLogger("dayroll")
@@ -87,6 +87,8 @@ class _Invocation:
                 return record_result(backend, lease, None, Succeeded(None), is_last=True)
             for stage in stages:
                 run = None
+                if not lease.held:  # The last stage's commit can succeed as the lease is lost.
+                    raise LeaseLost
                 if stage is not stages[0] and self._is_short_of_time():
                     return record_result(backend, lease, None, Continue(timedelta(0)))
                 run = self._open_run(stage)
@@ -108,7 +110,7 @@ class _Invocation:
         if job is None:
             raise NotFound(f"the consumer has no job {schedule.job!r}; add it to its jobs")
         occurrence = schedule.active_occurrence
-        request = occurrence.request or Request()
+        request = occurrence.request or RequestDetails()
         if unknown := set(request.stages or ()) - set(job.stages):
             raise NotFound(f"job {job.name!r} no longer has a stage {min(unknown)!r}")
         wanted = request.stages or job.stages

@@ -38,7 +38,7 @@ class Job:
         *,
         at: time = time.min,
         days_behind: int = 0,
-        catch_up: Literal["each", "latest"] = "each",
+        catch_up: Literal["each", "latest"] | CatchUp = "each",
     ) -> None:
         if not isinstance(at, time) or at.tzinfo:
             raise InvalidInput("at must be a datetime.time with no zone; workspaces supply theirs")
@@ -62,7 +62,7 @@ class Job:
 
         `upstream` is the earlier stage whose outputs it reads. With `resume`, a retry sees the
         last try's checkpoints. An `irreversible` stage has effects outside Dayroll, such as sent
-        mail, so the ledger refuses to roll it back.
+        mail, so the ledger refuses to roll back the dates that it runs for.
         """
 
         def register(work: Callable[[Run], Outcome]) -> Stage:

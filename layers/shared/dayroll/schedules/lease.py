@@ -30,7 +30,7 @@ class Lease:
     @property
     def fence(self) -> list[Write]:
         """Add these writes to a transaction, and it commits only while the lease is held."""
-        return [store.check_owner(self.schedule)]
+        return [store.check_owner(self.schedule, self.owner)]
 
     def commit(self, transition: Transition, extra_writes: Sequence[Write] = ()) -> CommitResult:
         """Write the schedule's next state, unless an operator or the tick changed the row first.

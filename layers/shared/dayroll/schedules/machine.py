@@ -78,8 +78,8 @@ def take_lease(schedule: Schedule, now: datetime, owner: str) -> Transition:
         return Transition(schedule)
     claimed = schedule.active_occurrence
     if claimed.request and _has_no_retry_left(claimed):
-        # `fail` does not end a request itself, because the tick also calls it, and only a consumer
-        # is permitted to close a batch that the request left running.
+        # When a request's retries run out, `fail` leaves it for a consumer to end here. The tick
+        # also calls `fail`, and has no permission to close a batch that the request left running.
         return end_occurrence(schedule, claimed, OccurrenceStatus.FAILED, now)
     outdated = _is_outdated(schedule, now)
     schedule, ended, _ = _supersede(schedule, now) if outdated else Transition(schedule)
@@ -185,7 +185,7 @@ def _idle(schedule: Schedule) -> Schedule:
 
 
 def _startable(schedule: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
-    """List the occurrences that may start, in order of precedence, each after its ready time."""
+    """Return (earliest start, occurrence) pairs, with the scheduled occurrence first."""
     if schedule.closed:
         return []
     waiting = [(request.not_before or now, request) for request in schedule.requests]
@@ -209,8 +209,8 @@ def _is_outdated(schedule: Schedule, now: datetime) -> bool:
         return False
     if occurrence.business_date >= schedule.latest_due(now):
         return False
-    # A continuation may finish its own date. If it is a day late, though, a sweep of that date
-    # could terminate a member who is covered again today.
+    # A continuation finishes its old date, unless it resumes a day or more late. By then a sweep
+    # of that date could terminate a member who is covered again today.
     late_by = now - (occurrence.not_before or now)
     return occurrence.status is not OccurrenceStatus.CONTINUING or late_by >= DAY
 

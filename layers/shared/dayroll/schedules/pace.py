@@ -48,7 +48,7 @@ class Pace:
 
 
 class PaceRow(Row):
-    line = RecordAttribute(Pace)
+    pace = RecordAttribute(Pace, attr_name="line")
 
 
 @contextmanager
@@ -66,8 +66,8 @@ def take_turn(
         with suppress(Unavailable):
             for _ in retries(clock, f"keeping the pace of {name}"):
                 row = table.get(PaceRow, key)
-                new = change(row.line if row else Pace())
-                put = rows.put_if_version(PaceRow(*key, line=new), row.version if row else None)
+                new = change(row.pace if row else Pace())
+                put = rows.put_if_version(PaceRow(*key, pace=new), row.version if row else None)
                 if table.commit([put]).ok:
                     return new
         return Pace()

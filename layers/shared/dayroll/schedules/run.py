@@ -27,7 +27,7 @@ class Run:
     Its attributes are `batch`, `tenant_id`, `company_id`, `timezone` and `business_date`; the
     schedule's `settings`; the request's `options`; `continued`, which is true if an earlier call
     in this batch returned `continue_later`; and `details`, a dict that is recorded on the batch
-    however it ends.
+    when this call ends it, even as a failure.
     """
 
     def __init__(

@@ -54,7 +54,7 @@ class NightState(StrEnum):
 
 
 @dataclass(frozen=True)
-class Request:
+class RequestDetails:
     """Who asked for a manual run, rerun or backfill, and how.
 
     `through` is a backfill's last date. `stages` is None when all of the job's stages are wanted.
@@ -80,7 +80,7 @@ class Occurrence:
     kind: OccurrenceKind
     business_date: date
     status: OccurrenceStatus = OccurrenceStatus.WAITING
-    request: Request | None = None
+    request: RequestDetails | None = None
     not_before: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None

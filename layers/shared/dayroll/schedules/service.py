@@ -20,7 +20,13 @@ from dayroll.schedules.health import ScheduleHealth, health
 from dayroll.schedules.job import Job, require_stages
 from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
-from dayroll.schedules.schedule import Occurrence, OccurrenceKind, Request, Schedule, ScheduleState
+from dayroll.schedules.schedule import (
+    Occurrence,
+    OccurrenceKind,
+    RequestDetails,
+    Schedule,
+    ScheduleState,
+)
 from dayroll.workspaces import store as workspace_store
 
 Options = Mapping[str, Any] | None
@@ -119,7 +125,7 @@ class Schedules:
     def pause(
         self, tenant_id: str, job: str, *, reason: str = PAUSE_REASON, actor: str | None = None
     ) -> ScheduleHealth:
-        """Stop scheduled dates from starting. Requests, and an occurrence under way, still run."""
+        """Stop scheduled dates from starting or continuing. Requests still run."""
         check_id("reason", reason, 256)
         return self._apply(tenant_id, job, partial(commands.pause, reason=reason, by=actor))
 
@@ -146,7 +152,9 @@ class Schedules:
         self, tenant_id: str, job: str, *, options: Options = None, actor: str | None = None
     ) -> Occurrence:
         """Request the job for its latest due date. The sweep takes `options={"all": True}`."""
-        return self._request(tenant_id, job, OccurrenceKind.MANUAL, None, Request(actor), options)
+        return self._request(
+            tenant_id, job, OccurrenceKind.MANUAL, None, RequestDetails(actor), options
+        )
 
     def rerun(
         self,
@@ -161,7 +169,7 @@ class Schedules:
     ) -> Occurrence:
         """Request a date again: every stage, those from `from_stage` on, or `only` that one."""
         stages = commands.stages_from(self._store.get(tenant_id, job).value, from_stage, only)
-        request = Request(actor, stages=stages)
+        request = RequestDetails(actor, stages=stages)
         return self._request(tenant_id, job, OccurrenceKind.RERUN, day, request, options)
 
     def backfill(
@@ -176,7 +184,7 @@ class Schedules:
         actor: str | None = None,
     ) -> Occurrence:
         """Request a range of dates, oldest first: every stage, or only missing and stale ones."""
-        request = Request(actor, through=last, only_missing=only_missing)
+        request = RequestDetails(actor, through=last, only_missing=only_missing)
         return self._request(tenant_id, job, OccurrenceKind.BACKFILL, first, request, options)
 
     def _request(
@@ -185,7 +193,7 @@ class Schedules:
         job: str,
         kind: OccurrenceKind,
         day: date | None,
-        request: Request,
+        request: RequestDetails,
         options: Options,
     ) -> Occurrence:
         """Store a request, and wake a consumer if it was queued. No `day` means the latest due."""
@@ -195,6 +203,9 @@ class Schedules:
 
         def add_request(schedule: Schedule, now: datetime) -> Transition:
             nonlocal asked
+            # An earlier try may have been stored though its reply was lost, and have finished.
+            if asked and self._store.has_ended(tenant_id, job, asked):
+                return Transition(schedule)
             asked = Occurrence(run_id, kind, day or schedule.latest_due(now), request=request)
             return commands.add_request(schedule, now, asked)
 

@@ -28,8 +28,10 @@ class ScheduleRow(Row):
     owner = UnicodeAttribute(null=True)
     wake_pk = UnicodeAttribute(null=True)
     wake_at = UnicodeAttribute(null=True)
-    due_pk = UnicodeAttribute(null=True)
-    due_at = UnicodeAttribute(null=True)
+    due_pk = UnicodeAttribute(
+        null=True
+    )  # The due index lists the schedules that paused themselves,
+    due_at = UnicodeAttribute(null=True)  # by the time of the pause.
     list_pk = UnicodeAttribute()
     list_sk = UnicodeAttribute()
 
@@ -42,6 +44,11 @@ def _key(tenant_id: str, job: str) -> Key:
     return Key(join_key("SCHEDULE", tenant_id), job)
 
 
+def _occurrence_key(tenant_id: str, job: str, occurrence: Occurrence) -> Key:
+    partition = join_key("OCCURRENCE", tenant_id, job)
+    return Key(partition, join_key(occurrence.business_date, occurrence.run_id))
+
+
 def load(item: Item) -> Versioned[Schedule]:
     row = ScheduleRow.load(item)
     return Versioned(row.schedule, row.version)
@@ -50,9 +57,8 @@ def load(item: Item) -> Versioned[Schedule]:
 def writes(transition: Transition, expected_version: str | None) -> list[Write]:
     """Return the schedule's own write, then those of its ended occurrences and of any event."""
     schedule = transition.schedule
-    partition = join_key("OCCURRENCE", schedule.tenant_id, schedule.job)
     history = [
-        rows.put(OccurrenceRow(partition, join_key(o.business_date, o.run_id), occurrence=o))
+        rows.put(OccurrenceRow(*_occurrence_key(schedule.tenant_id, schedule.job, o), occurrence=o))
         for o in transition.ended
     ]
     events = [_record_pause(schedule)] if transition.paused_itself else []
@@ -91,9 +97,9 @@ def _record_pause(schedule: Schedule) -> Write:
     return put_for_tick_to_publish(JournalEntry(tenant_id, subject, position, at, (event,)))
 
 
-def check_owner(schedule: Schedule) -> Write:
+def check_owner(schedule: Schedule, owner: str) -> Write:
     """Closes the race between a stalled consumer and the one that took its lease over."""
-    return rows.check(_key(schedule.tenant_id, schedule.job), ScheduleRow.owner == schedule.owner)
+    return rows.check(_key(schedule.tenant_id, schedule.job), ScheduleRow.owner == owner)
 
 
 def delete_if_version(stored: Versioned[Schedule]) -> Write:
@@ -140,9 +146,12 @@ class ScheduleStore:
     def count_auto_paused(self) -> int:
         return self._table.count(_AUTO_PAUSED)
 
-    def overdue(self, shard: str, now: datetime, cursor: str | None) -> Page[Item]:
+    def ready_to_wake(self, shard: str, now: datetime, cursor: str | None) -> Page[Item]:
         """The index may give an old copy of a row. A write based on one fails its version check."""
         return self._table.query(Query(shard, Index.WAKE, last=rows.sortable_time(now)), cursor)
+
+    def has_ended(self, tenant_id: str, job: str, occurrence: Occurrence) -> bool:
+        return bool(self._table.get(OccurrenceRow, _occurrence_key(tenant_id, job, occurrence)))
 
     def ended_occurrences(
         self, tenant_id: str, job: str, first: date, last: date, cursor: str | None, limit: int
