@@ -327,10 +327,10 @@ Resources:
                 Action: [dynamodb:Query]
                 Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/due"]
               - Effect: Allow
-                Action: [s3:GetObject, s3:PutObject, s3:PutObjectTagging]
+                Action: [s3:GetObject, s3:GetObjectTagging, s3:PutObject, s3:PutObjectTagging]
                 Resource: !Sub ${Bucket.Arn}/*
               - Effect: Allow
-                Action: [s3:ListBucket] # Without it, an expired output reads as access denied.
+                Action: [s3:ListBucket] # Lists a failed try's outputs, and lets an expired one read as missing.
                 Resource: !GetAtt Bucket.Arn
               - Effect: Allow
                 Action: [secretsmanager:GetSecretValue]

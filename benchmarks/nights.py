@@ -7,7 +7,7 @@ from benchmarks.meter import measured, stack
 from dayroll import StageKey, every
 from dayroll.memberships import store
 from dayroll.memberships.history import Cause
-from dayroll.memberships.plan import Change, keep_facts
+from dayroll.memberships.plan import Change
 from dayroll.memberships.writer import MembershipWriter
 from dayroll.workspaces.workspace import WorkspaceSettings
 from tests.support import wire
@@ -32,7 +32,7 @@ def usual_design(box, holdings):
             old = store.load(
                 dynamodb.get_item(TableName=table, Key=key, ConsistentRead=True)["Item"]
             )
-            change = Change(key["sk"]["S"], keep_facts, Cause("sweep"))
+            change = Change(key["sk"]["S"], Cause("sweep"))
             *_, writes, journal_entry = MembershipWriter(box.backend).prepare(
                 workspace, old, change
             )

@@ -25,12 +25,14 @@ def backfill():
 
 def orders():
     sample = (ROOT / "tests/data/brink/response-day.xml").read_bytes()
+    sample = sample.replace(b"2026-07-22", b"2026-05-31")
     head, five, tail = re.fullmatch(b"(.*<Orders>)(.*)(</Orders>.*)", sample, re.DOTALL).groups()
     for megabytes in (5, 50):
         copies = megabytes * 2**20 // len(five)
+        listed = b"".join(five.replace(b"<Id>", b"<Id>%d" % (n + 10**6)) for n in range(copies))
         with (
             stack() as box,
-            source(lambda *_, body=head + five * copies + tail: (200, {}, body)) as url,
+            source(lambda *_, body=head + listed + tail: (200, {}, body)) as url,
         ):
             brink.bind(box.app, "gym", url, access_token="a", location_token="b")
             box.app.schedules.run_now("gym", "brink")

@@ -45,5 +45,5 @@ def rosters():
                 app.memberships.page("gym", status="lapsed")
             yield f"A page of 100 by status, among {count:,}", cost.per(1)
             with measured(app) as cost:
-                changes = app.forecasts.nights("gym", 30)
+                changes = app.forecasts.nights("gym", 30).items
             yield f"Forecast, each of {len(changes):,} changes", cost.per(len(changes))

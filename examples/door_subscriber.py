@@ -1,14 +1,41 @@
 """Keeps a door system's list of members from events that come doubled and in any order."""
 
+from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any
 
-Door = dict[tuple[str, str], dict[str, Any]]
+Door = dict[tuple[str, str], dict[str, Any]]  # Maps (tenant_id, membership_id) to a standing.
 
 
-def apply(door: Door, event: dict[str, Any]) -> None:
+def start_from_export(door: Door, tenant_id: str, rows: Iterable[Mapping[str, str]]) -> None:
+    """Load the rows of `dayroll export`, as `csv.DictReader` gives them."""
+    for row in rows:
+        standing = {
+            "sequence": int(row["event_sequence"]),
+            "member_id": row["member_id"].removeprefix("'"),  # A leading ' marks text as text.
+            "entitled": row["entitled"] == "yes",
+            "access_through": row["access_through"] or None,
+        }
+        _keep_latest(door, (tenant_id, row["membership_id"].removeprefix("'")), standing)
+
+
+def apply(door: Door, event: Mapping[str, Any]) -> None:
     """Every membership event carries the whole standing, so the highest sequence is the truth."""
-    if not event["type"].startswith("membership."):
-        return
-    key = (event["tenant_id"], event["membership_id"])
-    if key not in door or event["sequence"] > door[key]["sequence"]:
-        door[key] = {name: event[name] for name in ("sequence", "member_id", "entitled")}
+    if event["type"].startswith("membership."):
+        fields = ("sequence", "member_id", "entitled", "access_through")
+        key = (event["tenant_id"], event["membership_id"])
+        _keep_latest(door, key, {name: event[name] for name in fields})
+
+
+def admits(door: Door, tenant_id: str, member_id: str, today: date) -> bool:
+    """`today` is the workspace's date. Rights end after `access_through` even if no event comes."""
+    return any(
+        standing["entitled"] and (standing["access_through"] or "9999") >= today.isoformat()
+        for (tenant, _), standing in door.items()
+        if (tenant, standing["member_id"]) == (tenant_id, member_id)
+    )
+
+
+def _keep_latest(door: Door, key: tuple[str, str], standing: dict[str, Any]) -> None:
+    if key not in door or standing["sequence"] > door[key]["sequence"]:
+        door[key] = standing

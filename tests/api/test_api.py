@@ -1,5 +1,7 @@
 import json
 import re
+from random import Random
+from string import ascii_letters, digits
 from urllib.parse import quote
 
 import pytest
@@ -10,7 +12,7 @@ from dayroll.local.invocation import Context
 from tests.support import wire
 from tests.support.scenes import ROOT, at, day, enrol, history, load, many, swept
 
-STAFF, OPERATOR = ["staff:gym"], ["operator"]
+STAFF, OPERATOR = ["staff:gym"], ["operator:*"]
 M = "/workspaces/gym/memberships/m"
 TERM = {"starts_on": "2026-06-01", "ends_on": "2026-06-30"}
 RANGE = {"first": "2026-06-01", "last": "2026-06-01"}
@@ -31,7 +33,7 @@ ROUTES = {
     **dict.fromkeys(
         """list_memberships count_memberships forecast get_member_standing get_membership
         get_standing get_history list_events list_schedules get_schedule list_occurrences
-        get_day list_batches""".split(),  # noqa: SIM905
+        get_day list_batches list_rollbacks""".split(),  # noqa: SIM905
         ("reader", None, 200),
     ),
     "erase": ("staff", None, 200),
@@ -242,3 +244,26 @@ def test_a_wrong_method_is_a_405_and_an_unknown_path_a_404(box):
 def test_grants_are_checked_before_the_request_is_validated(box):
     bad = {"json": {"starts_on": "soon"}, "headers": {"Idempotency-Key": "k"}}
     assert box.request("PUT", f"{M}/terms/t?x=1", grants=["reader:gym"], **bad).status_code == 403
+
+
+@pytest.mark.parametrize(
+    "claim", ["[Everyone forklift operator]", "operator", ["operator"], "operator:gym"]
+)
+def test_only_the_whole_operator_grant_makes_an_operator(box, claim):
+    event = calls.event("GET", "/workspaces", {"grants": claim}, None, b"")
+    assert box.api(event, Context("ApiFunction", box.backend.clock))["statusCode"] == 403
+
+
+def test_an_idempotency_key_replays_the_largest_reply(on_ministack):
+    box = on_ministack()
+    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+    random = Random(1)
+    ids = ("".join(random.choices(ascii_letters + digits, k=128)) for _ in range(999))
+    load(
+        box.app, *(f"m,2026-01-01,2026-01-31,{name}" for name in ids), header="id,start,end,term_id"
+    )
+    how = {"grants": STAFF, "json": TERM, "headers": {"Idempotency-Key": "k"}}
+    first = box.request("PUT", f"{M}/terms/t", **how)
+    enrol(box.app, "m", "06-01", "12-31", term="t")
+    assert box.request("PUT", f"{M}/terms/t", **how) == first and len(first.text) > 200_000
+    assert box.app.memberships.standing("gym", "m").access_through == day("12-31")

@@ -236,7 +236,8 @@ def test_readers_see_only_the_output_of_the_batch_that_succeeded(app):
     app.outputs(dead := start(app)).write("orders", "half")
     app.outputs(live := start(app)).write("orders", "whole")
     app.batches.complete(live)
-    app.outputs(dead).write("orders", "the zombie's")
+    with pytest.raises(errors.BatchEnded):
+        app.outputs(dead).write("orders", "the zombie's")
     assert app.outputs(app.current.get(EXTRACT)).read("orders") == b"whole"
 
 

@@ -1,7 +1,6 @@
 """The pipeline through dispatcher and consumer, against synthetic replies on loopback."""
 
 import ast
-import json
 import logging
 import re
 from datetime import timedelta
@@ -15,60 +14,12 @@ from dayroll.aws.parallel import parallel_map
 from dayroll.brink import server
 from dayroll.brink.server import Server
 from dayroll.workspaces.workspace import WorkspaceSettings
-from tests.support.scenes import ROOT, at, day
+from tests.support.brink_store import DATE, DAY, DENIED, EMPTY, Store
+from tests.support.scenes import ROOT, at
 from tests.support.servers import source
 
-DAY, EMPTY, DENIED = (
-    (ROOT / f"tests/data/brink/response-{name}.xml").read_bytes()
-    for name in ("day", "empty", "denied")
-)
 FAULT = b"""<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body><s:Fault>
 <faultstring>bad token SECRET-access</faultstring></s:Fault></s:Body></s:Envelope>"""
-DATE = day("07-22")
-
-
-class Store:
-    def __init__(self, box):
-        self.box, self.app, self.requests = box, box.app, []
-        self.reply = (200, {}, DAY)
-
-    def answer(self, request, body):
-        self.requests.append((self.box.now, request.path, request.headers, body))
-        return self.reply
-
-    def bind(self, url, tenant="diner", **how):
-        tokens = {"access_token": "SECRET-access", "location_token": f"SECRET-{tenant}"}
-        brink.bind(self.app, tenant, url, **tokens, **how)
-
-    def morning(self):
-        self.box.run_until(at("07-23", "06:00"))
-
-    def rerun(self, **how):
-        run = self.app.schedules.rerun("diner", "brink", DATE, **how)
-        self.box.run_until(self.box.now + timedelta(seconds=1))
-        return run
-
-    @property
-    def sales(self):
-        return brink.sales(self.app, "diner", DATE, DATE)[0]
-
-    def stage(self, name):
-        return {s.pipeline_stage: s for s in self.app.batches.status("diner", DATE)}[
-            f"brink.{name}"
-        ]
-
-    def rows(self, name):
-        output = self.app.outputs(self.stage("normalize").current).read(f"{name}.jsonl")
-        return [json.loads(line) for line in output.splitlines()]
-
-
-@pytest.fixture
-def store(on_moto):
-    store = Store(on_moto(at("07-22", "12:00"), jobs=[brink.orders]))
-    store.app.workspaces.add("diner", timezone="UTC", grace_days=0)
-    with source(store.answer) as url:
-        store.bind(url)
-        yield store
 
 
 def test_the_sample_day(store):

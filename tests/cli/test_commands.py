@@ -1,5 +1,6 @@
 """The commands, run in this process against a sandbox that is advertised as the real one is."""
 
+import errno
 import json
 import shlex
 import signal
@@ -7,12 +8,14 @@ import sys
 
 import pytest
 
+from dayroll import StageKey
 from dayroll.brink import orders
 from dayroll.cli import sandbox_note
 from dayroll.cli.main import main
 from examples.visits import visits
 from tests.support import cli_reference
-from tests.support.scenes import ROOT, at, day, enrol
+from tests.support.brink_store import DAY
+from tests.support.scenes import ROOT, at, damage, day, enrol
 from tests.support.servers import source
 
 
@@ -172,9 +175,7 @@ def test_the_example_job_from_scheduling_to_rollback(ok, run, box):
 def test_brink(ok, monkeypatch, tmp_path):
     monkeypatch.setenv("BRINK_ACCESS_TOKEN", "a")
     monkeypatch.setenv("BRINK_LOCATION_TOKEN", "b")
-    with source(
-        lambda *_: (200, {}, (ROOT / "tests/data/brink/response-day.xml").read_bytes())
-    ) as url:
+    with source(lambda *_: (200, {}, DAY.replace(b"2026-07-22", b"2026-05-30"))) as url:
         ok(f"brink bind gym --server {url}")
         ok("brink backfill gym --from 2026-05-30 --to 2026-05-30 --wait")
     assert "24.84" in ok("brink sales gym --from 2026-05-30 --to 2026-05-31")
@@ -193,3 +194,70 @@ def test_a_job_file_may_import_its_neighbours_and_its_errors_name_their_line(
     (tmp_path / "job.py").write_text("import datetime, neighbour\ndatetime.time(neighbour.HOUR)")
     status, _, err = run("schedules add gym job.py")
     assert (status, "job.py, line 2: ValueError: hour must be" in err) == (2, True)
+
+
+def test_with_several_jobs_pause_and_resume_ask_which(ok, run):
+    ok(f"schedules add gym {ROOT}/examples/visits.py")
+    ok("schedules pause gym visits")
+    for command in ("resume", "pause"):
+        status, _, err = run(f"schedules {command} gym")
+        assert (status, "sweep, visits (paused)" in err) == (2, True)
+
+
+def test_a_days_details_are_the_current_batchs_and_its_rollbacks_are_listed(ok, app):
+    key = StageKey("gym", day("05-31"), "extract")
+    for name in ("old", "new"):
+        app.batches.complete(app.batches.start(key, company_id="c", batch_id=name), {"from": name})
+    ok("batches rollback gym 2026-05-31 extract --to old --expect new --reason 'bad feed'")
+    shown = ok("batches day gym 2026-05-31")
+    assert "from old" in shown and "from new" not in shown and "bad feed" in shown
+    assert ok("batches rollbacks gym 2026-05-31 --json")[0]["previous_batch_id"] == "new"
+
+
+def test_an_export_keeps_the_files_mode_and_its_symlink(ok, tmp_path):
+    (tmp_path / "private.csv").touch(0o600)
+    (tmp_path / "link.csv").symlink_to("private.csv")
+    ok("export gym -o link.csv")
+    assert (tmp_path / "link.csv").is_symlink()
+    assert (tmp_path / "private.csv").stat().st_mode & 0o777 == 0o600
+    assert "membership_id" in (tmp_path / "private.csv").read_text()
+
+
+def test_an_export_to_a_full_disk_says_so_and_leaves_the_old_file(run, box, tmp_path, monkeypatch):
+    def fills_up(out, header, rows):
+        out.write("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("dayroll.sheets.write", fills_up)
+    (tmp_path / "out.csv").write_text("old")
+    for line, expected in (("export gym -o out.csv", 2), ("export gym", 1)):
+        status, _, err = run(line)
+        assert (status, "No space left on device" in err) == (expected, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_damaged_records_are_named_and_are_trouble(ok, run, app):
+    for name in "mn":
+        enrol(app, name, "05-01", None)
+    damage(app, "MEMBERSHIP#gym", "m", membership="{")
+    damage(app, "SCHEDULE#gym", "sweep", schedule="{")
+    for line, expected in {
+        "memberships list gym": 0,
+        "export gym": 1,
+        "memberships show gym m": 1,
+    }.items():
+        status, _, err = run(line)
+        assert (status, "'m' cannot be read" in err) == (expected, True)
+    status, out, _ = run("status")
+    assert (status, "SCHEDULE#gym/sweep is damaged" in out) == (1, True)
+
+
+def test_issued_at(ok, run):
+    ok("memberships cancel gym m --last-day 2026-06-10 --issued-at 2026-06-01T10:00Z")
+    put = "memberships put-term gym m t --starts-on 2026-06-01 --ends-on lifetime --issued-at"
+    assert "covered through 2026-06-10" in ok(f"{put} 2026-06-01T09:00Z")
+    assert "2026-06-10 as the last day" in ok(
+        "memberships withdraw gym m --issued-at 2026-06-01T09:30Z"
+    )
+    assert "is active" in ok("memberships remove-term gym m t --issued-at 2026-06-01T08:00Z")
+    assert run(f"{put} 2026-06-01T09:00")[0] == 2

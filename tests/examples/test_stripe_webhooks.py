@@ -185,7 +185,7 @@ def spans(*texts):
 YEAR = spans("06-01 2027-06-01")
 
 
-def test_r12_a_first_invoice_gives_its_lines_period_and_a_refund_of_5_in_120_keeps_it(gym, account):
+def test_a_first_invoice_gives_its_lines_period_and_a_refund_of_5_in_120_keeps_it(gym, account):
     gym.receive(account.year())
     assert gym.terms == YEAR
     gym.receive(account.refund("06-10", 5))

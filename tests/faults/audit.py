@@ -42,10 +42,11 @@ def _audit_ledger(app, schedule, manual_sweeps):
     assert not [batch for batch in batches if batch.status == "running"], "a batch is stuck"
     successes = Counter(batch.key for batch in batches if batch.status == "succeeded")
     assert Counter(batch.key for batch in batches if batch.is_current) == Counter(set(successes))
-    repeats = successes.total() - len(successes)
-    assert repeats <= (manual_sweeps if SWEEP in schedule.stages else 0), "a stage completed twice"
-
     occurrences = app.schedules.occurrences(schedule.tenant_id, schedule.job).items
+    requested = manual_sweeps + sum(run.run_id.startswith("follow-up-") for run in occurrences)
+    repeats = successes.total() - len(successes)
+    assert repeats <= (requested if SWEEP in schedule.stages else 0), "a stage completed twice"
+
     done = [run for run in occurrences if run.kind == "scheduled" and run.status == "succeeded"]
     assert all(run.batches.keys() == set(schedule.stages) for run in done)
     if schedule.timing.catch_up == "each":

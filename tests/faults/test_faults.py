@@ -56,8 +56,8 @@ def test_a_seed_replays_the_same_history(ministack_url):
 def no_version_condition(patch):
     conditional = membership_store.put_if_version
 
-    def unconditional(*given):
-        first, *rest = conditional(*given)
+    def unconditional(*given, **named):
+        first, *rest = conditional(*given, **named)
         return [rows.Write("Put", {"Item": first.request["Item"]}), *rest]
 
     patch.setattr(membership_store, "put_if_version", unconditional)

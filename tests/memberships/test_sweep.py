@@ -72,12 +72,13 @@ def test_a_change_of_grace_days_calls_for_all_and_detects_nothing_twice(box, app
     load(app, "gone,2026-05-01,2026-06-01", "back,2026-05-01,2026-06-03")
     box.run_until(at("06-04", "12:00"))
     app.workspaces.change("gym", grace_days=2)
-    box.run_until(at("06-05", "12:00"))
-    assert swept(app, "06-05") == totals("all", 2, 1)
+    box.run_until(at("06-04", "12:02"))
+    at_once, again = app.batches.history(StageKey("gym", day("06-04"), SWEEP))[1:]
+    assert (at_once.details, again.details) == (totals("all", 2, 1), totals("all", 2))
     assert len(detections(app, "gone")) == 2
     assert kinds(box, membership_id="back") == ["terminated", "reinstated"]
-    box.run_until(at("06-06"))
-    assert swept(app, "06-06")["selection"] == "boundary"
+    box.run_until(at("06-05"))
+    assert swept(app, "06-05")["selection"] == "boundary"
 
 
 def test_expiry_and_lapse_are_each_recorded_once_with_their_true_effective_dates(box, app):
@@ -105,6 +106,7 @@ def test_a_lapse_publishes_a_termination_on_the_expired_terms_last_day(box, app)
         "tenant_id": "gym",
         "membership_id": "m",
         "member_id": "p",
+        "plan": None,
         "sequence": 1,
         "status": "lapsed",
         "previous_status": "active",
@@ -266,7 +268,7 @@ def test_the_forecast_and_a_dry_run_say_what_the_sweeps_then_do(box, app):
     load(app, "a,2026-05-01,2026-06-01", "b,2026-06-03,2026-06-04", "c,2026-05-01,2026-12-31")
     expected = [
         (str(change.business_date), change.membership_id, kind)
-        for change in app.forecasts.nights("gym", 4)
+        for change in app.forecasts.nights("gym", 4).items
         for kind in change.events
     ]
     box.jump_to(at("06-02"))

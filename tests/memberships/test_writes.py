@@ -1,12 +1,7 @@
-from datetime import UTC, datetime
-from itertools import pairwise
-from random import Random
-
 import pytest
 
 from dayroll import Conflict, InvalidInput, NotFound, TermRemoved, every
-from dayroll.memberships.facts import MAX_TERMS
-from examples import billing_webhooks, door_subscriber
+from dayroll.memberships.limits import MAX_TERMS
 from tests.support import wire
 from tests.support.scenes import (
     at,
@@ -98,7 +93,7 @@ def test_erasing_terminates_and_keeps_only_a_tombstone_with_its_sequence(box, ap
     with pytest.raises(NotFound):
         app.memberships.get("gym", "m")
     assert load(app, "m,2026-05-01,2026-12-31").held_back == 1
-    enrol(app, "m", "06-01", None)
+    enrol(app, "m", "06-01", None, rejoin=True)
     assert kinds(box) == ["changed", "terminated", "reinstated"]
     assert len({event["id"] for event in events(box)}) == 3
 
@@ -138,46 +133,6 @@ def test_adding_a_workspace_twice_is_safe_only_with_the_same_settings(app):
     assert app.workspaces.add("gym", timezone="utc", grace_days=0).company_id == "acme"
     with pytest.raises(Conflict):
         app.workspaces.add("gym", timezone="UTC", grace_days=1)
-
-
-def test_billing_webhooks_shuffled_doubled_and_refunded_settle_to_one_state(on_ministack):
-    box = on_ministack()
-    # Midnights in Sydney, which are the afternoon before in UTC.
-    edges = [
-        datetime(2026, m, d, 14, tzinfo=UTC).timestamp()
-        for m, d in [(4, 30), (5, 31), (6, 30), (7, 31)]
-    ]
-    invoices = [
-        {
-            "id": f"INV/{n}",
-            "subscription": "sub",
-            "customer": "p",
-            "period_start": a,
-            "period_end": b,
-        }
-        for n, (a, b) in enumerate(pairwise(edges))
-    ]
-    webhooks = [{"type": "invoice.paid", "invoice": invoice} for invoice in invoices]
-    webhooks.append({"type": "invoice.refunded", "invoice": invoices[2]})
-    for seed in range(12):
-        tenant, random, door = f"t{seed}", Random(seed), {}
-        box.app.workspaces.add(tenant, timezone="Australia/Sydney", grace_days=0)
-        for webhook in random.sample(webhooks * 2, 8):
-            billing_webhooks.on_webhook(box.app, tenant, webhook)
-        record = box.app.memberships.get(tenant, "sub")
-        assert [(t.starts_on, t.ends_on) for t in record.terms] == [
-            (day("05-01"), day("05-31")),
-            (day("06-01"), day("06-30")),
-        ]
-        assert (record.status, record.member_id, record.removed_terms) == ("active", "p", ["INV/2"])
-        received = events(box, tenant_id=tenant) * 2
-        for event in random.sample(received, len(received)):
-            door_subscriber.apply(door, event)
-        assert door[tenant, "sub"] == {
-            "sequence": record.sequence,
-            "member_id": "p",
-            "entitled": True,
-        }
 
 
 def test_a_publisher_that_races_an_erasure_writes_nothing_back(box, app):

@@ -10,51 +10,8 @@ from dayroll.handlers.consumer import Consumer
 from dayroll.local import sandbox
 from tests.faults.weather import Weather
 from tests.support import wire
+from tests.support.pipeline import MINUTE, Pipeline, both, broken, waits_once
 from tests.support.scenes import at, day, events, someone_else
-
-MINUTE = timedelta(minutes=1)
-
-
-class Pipeline:
-    """A job whose stages note each call, and do as `script` says."""
-
-    def __init__(self, opener, **stage_options):
-        self.calls, self.script = [], {}
-        self.job = Job("orders", at=time(6), days_behind=1, catch_up="each")
-        upstream = None
-        for name in ("extract", "load"):
-            upstream = self.job.stage(name=name, upstream=upstream, **stage_options)(self.work)
-        self.box = opener(jobs=[self.job])
-        self.app, self.schedules = self.box.app, self.box.app.schedules
-        self.app.workspaces.add("gym", timezone="UTC", grace_days=0)
-        self.schedules.pause("gym", "sweep")
-        self.schedules.add("gym", self.job)
-
-    def work(self, run):
-        self.calls.append((f"{run.business_date:%m-%d}", run.batch.pipeline_stage))
-        return self.script.get(run.batch.pipeline_stage, lambda run: None)(run)
-
-    def history(self, stage, when="06-01"):
-        return self.app.batches.history(StageKey("gym", day(when), stage))
-
-    def statuses(self, stage, when="06-01"):
-        return [batch.status for batch in self.history(stage, when)]
-
-    @property
-    def health(self):
-        return self.schedules.get("gym", "orders")
-
-    def occurrences(self):
-        return self.schedules.occurrences("gym", "orders").items
-
-
-def broken(run):
-    run.details["endpoint"] = "/orders"
-    raise RuntimeError("no route")
-
-
-def both(*days):
-    return [(when, stage) for when in days for stage in ("extract", "load")]
 
 
 @pytest.fixture
@@ -111,7 +68,7 @@ def test_failed_work_is_retried_then_paused_and_a_retry_runs_only_what_has_not_s
     p.script.clear(), p.calls.clear()
     assert [schedule.job for schedule in p.schedules.resume_all()] == ["orders"]
     p.box.run_until(at("06-03", "12:01"))
-    assert p.calls == [("06-01", "load"), *both("06-02")]
+    assert p.calls == both("06-01", "06-02")
     assert p.schedules.get("gym", "sweep").paused
 
 
@@ -317,10 +274,6 @@ def test_a_stage_name_that_another_job_has_is_refused_at_registration(p, name):
         Consumer([p.job, twin], p.box.backend)
     with pytest.raises(Conflict, match="already has a stage"):
         p.schedules.add("gym", twin)
-
-
-def waits_once(run):
-    return None if run.continued else run.continue_later(5 * MINUTE)
 
 
 def test_two_runs_of_one_date_take_turns_instead_of_abandoning_each_other(p):

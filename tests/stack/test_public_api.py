@@ -6,7 +6,7 @@ import typing
 
 import pytest
 
-from dayroll import Dayroll, DayrollError
+from dayroll import Dayroll, Unavailable
 from dayroll.api.handler import Api
 from tests.support import python_reference as reference
 from tests.support.scenes import ROOT
@@ -61,4 +61,4 @@ def test_dayroll_shows_only_its_declared_features(app):
 
 @pytest.mark.parametrize("error", [e for e in PUBLIC.values() if reference.is_error(e)])
 def test_every_error_states_its_own_http_code(error):
-    assert ("code" in vars(error)) == issubclass(error, DayrollError)
+    assert ("code" in vars(error)) == (error is not Unavailable)

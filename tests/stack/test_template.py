@@ -96,7 +96,7 @@ def eventful(on_moto):
     for term in ("05-01", "06-02"):
         box.app.memberships.remove_term("gym", "m", term)
     with wire.intercepted(box.app, lambda call: wire.error("AccessDenied")):
-        box.request("GET", "/workspaces", grants=["operator"])
+        box.request("GET", "/workspaces", grants=["operator:*"])
     return box
 
 

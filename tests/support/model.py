@@ -15,7 +15,9 @@ class Model:
     removed: set = field(default_factory=set)
 
     def days(self, through):
-        """Each date from before the first term, with its status and the last covered day."""
+        """Each date from before the first term, with its status, the last covered day, and the
+        status that it would have if it were not frozen.
+        """
         today = min([through, *(first for first, _, _ in self.terms.values())])
         earned, covered_last, rights_last, grace = 0, None, date.min, 0
         while today <= through:
@@ -33,15 +35,17 @@ class Model:
             else:
                 rights_last = max(rights_last, covered_last + grace * DAY)
                 status = "grace" if today <= rights_last else "lapsed"
-            yield today, status, covered_last
+            phase = "active" if status == "frozen" else status
+            yield today, "frozen" if credits and status == "grace" else status, covered_last, phase
             today += DAY
 
     def on(self, day):
-        """The status, its first day, and the last covered day."""
-        since = previous = None
-        for today, status, covered in self.days(day):
-            since, previous, last = since if status == previous else today, status, covered
-        return previous, since, last
+        """The status, its first day, the last covered day, and the status if not frozen."""
+        since = found = None
+        for today, status, covered, phase in self.days(day):
+            since = since if found and status == found[0] else today
+            found = (status, since, covered, phase)
+        return found
 
     def status(self, day):
         return self.on(day)[0]
@@ -52,6 +56,7 @@ class Watched:
 
     def __init__(self, model, today):
         self.model, self.today, self.status = model, today, model.status(today)
+        self.phase = model.on(today)[3]
         self.detections = []
 
     def live_until(self, day):
@@ -60,9 +65,9 @@ class Watched:
             self.look()
 
     def look(self):
-        status, since, covered_last = self.model.on(self.today)
-        if status in ("grace", "lapsed") and self.status in ("upcoming", "active", "frozen"):
+        status, since, covered_last, phase = self.model.on(self.today)
+        if phase in ("grace", "lapsed") and self.phase in ("upcoming", "active"):
             self.detections.append(("expired_detected", covered_last + DAY))
         if status == "lapsed" and self.status not in ("lapsed", "cancelled"):
             self.detections.append(("lapsed_detected", since))
-        self.status = status
+        self.status, self.phase = status, phase

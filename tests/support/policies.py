@@ -33,6 +33,11 @@ def needed(service, operation, params):
     if operation == "TransactWriteItems":
         kinds = {kind for action in params["TransactItems"] for kind in action}
         return {(f"dynamodb:{_IN_TRANSACTION[kind]}", "Table.Arn") for kind in kinds}
+    if operation == "ListObjectsV2":
+        return {("s3:ListBucket", "Bucket.Arn")}
+    if operation == "CopyObject":  # It copies the tags too.
+        kinds = ("GetObject", "GetObjectTagging", "PutObject", "PutObjectTagging")
+        return {(f"s3:{kind}", "Bucket.Arn/*") for kind in kinds}
     resource = {
         "dynamodb": "Table.Arn"
         + (f"/index/{params['IndexName']}" if "IndexName" in params else ""),

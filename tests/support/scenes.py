@@ -84,3 +84,13 @@ def sweeps(app, tenant="gym"):
 def someone_else(box, workers=1):
     """The same stack and clock through other clients, as another process would have them."""
     return Dayroll(Backend(box.backend.aws.stack, boto3.Session(), box.backend.clock, workers))
+
+
+def damage(app, pk, sk, **attributes):
+    """Overwrite some of a stored item's attributes with text."""
+    aws = app._backend.aws
+    aws.client("dynamodb").update_item(
+        TableName=aws.stack.table_name,
+        Key={"pk": {"S": pk}, "sk": {"S": sk}},
+        AttributeUpdates={name: {"Value": {"S": text}} for name, text in attributes.items()},
+    )

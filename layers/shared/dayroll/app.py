@@ -16,6 +16,7 @@ from dayroll.memberships.forecast import Forecasts
 from dayroll.memberships.roster.service import Rosters
 from dayroll.memberships.service import Memberships
 from dayroll.memberships.sweep.job import sweep_job
+from dayroll.schedules.after_rollback import cancel_requests_for
 from dayroll.schedules.built_in import writes_for_workspace_change
 from dayroll.schedules.service import Schedules
 from dayroll.workspaces.events import EventLog
@@ -46,7 +47,9 @@ class Dayroll:
         self.events = EventLog(self.workspaces, backend.outbox)
         self.schedules = Schedules(backend, sweep)
         self.secrets = Secrets(backend.aws)
-        self.batches = IngestionBatchLifecycleService(backend, irreversible_stages=sweep.stages)
+        self.batches = IngestionBatchLifecycleService(
+            backend, sweep.stages, partial(cancel_requests_for, backend)
+        )
         self.current = CurrentIngestionBatchResolver(backend)
         self.upstream = StageUpstreamBatchResolver(backend)
         self.checkpoints = IngestionCheckpointService(backend)
@@ -63,4 +66,4 @@ class Dayroll:
 
     def outputs(self, batch: Batch) -> Outputs:
         """Return a batch's files in S3."""
-        return Outputs(self._backend.aws, batch)
+        return Outputs(self._backend, batch)

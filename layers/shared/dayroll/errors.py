@@ -29,6 +29,16 @@ class Unavailable(Exception):
     """AWS kept refusing, or other writers kept winning. The same call may be repeated."""
 
 
+class UnreadableRecord(ValueError):
+    """A stored record is damaged, or is in a later format than this release knows."""
+
+    code = "unreadable_record"
+
+    def __init__(self, message: str, *, later_format: bool = False) -> None:
+        super().__init__(message)
+        self.later_format = later_format
+
+
 def error_text(error: BaseException | str, max_bytes: int = 4096) -> str:
     """Turn any error into valid text of bounded size, so that recording a failure cannot fail."""
     text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"

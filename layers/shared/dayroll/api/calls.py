@@ -9,6 +9,8 @@ from urllib.parse import parse_qsl
 
 from dayroll.api.grants import claim_name
 
+LAMBDA_REPLY_BYTES = 6 * 2**20
+
 
 @dataclass(frozen=True)
 class ApiReply:
@@ -20,7 +22,10 @@ class ApiReply:
 
     @classmethod
     def from_lambda(cls, response: Mapping[str, Any]) -> Self:
-        """Convert what the API's handler returns."""
+        """Convert what the API's handler returns. Past Lambda's limit, it is the gateway's 500."""
+        if len(json.dumps(response)) > LAMBDA_REPLY_BYTES:
+            failure = json.dumps({"message": "Internal Server Error"})
+            return cls(500, {"Content-Type": "application/json"}, failure)
         return cls(response["statusCode"], response["headers"], response["body"])
 
     def json(self) -> Any:

@@ -6,7 +6,7 @@ from aws_lambda_powertools.event_handler import Response
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dayroll.api.grants import Forbidden
-from dayroll.errors import Conflict, DayrollError, NotFound, Unavailable
+from dayroll.errors import Conflict, DayrollError, NotFound, Unavailable, UnreadableRecord
 
 
 class MethodNotAllowed(DayrollError):
@@ -32,7 +32,7 @@ _STATUSES: dict[type[Exception], int] = {  # The first class that matches gives 
 
 def error_response(error: Exception) -> Response[str]:
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    if isinstance(error, DayrollError):
+    if isinstance(error, DayrollError | UnreadableRecord):
         code, message = error.code, str(error)
     else:
         code = "unavailable" if status == 503 else "internal"

@@ -10,6 +10,9 @@ from typing import Any
 
 from dayroll.errors import DayrollError, NotFound
 
+# The gateway flattens a list of groups into words, so a bare "operator" could be part of any name.
+OPERATOR_GRANT = "operator:*"
+
 
 class Role(IntEnum):
     READER = 1
@@ -42,7 +45,7 @@ class Caller:
 
     def require(self, needed: Role, tenant_id: str | None) -> None:
         """Raise Forbidden; or NotFound, so as not to reveal another tenant's workspace."""
-        if "operator" in self.grants:
+        if OPERATOR_GRANT in self.grants:
             return
         held = [
             role
@@ -52,7 +55,12 @@ class Caller:
         if tenant_id and not held and any(g.startswith(("reader:", "staff:")) for g in self.grants):
             raise NotFound(f"there is no workspace {tenant_id!r}")
         if not tenant_id or max(held, default=0) < needed:
-            raise Forbidden(f"this needs the {needed.name.lower()} grant")
+            grant = (
+                OPERATOR_GRANT
+                if needed is Role.OPERATOR or not tenant_id
+                else f"{needed.name.lower()}:{tenant_id}"
+            )
+            raise Forbidden(f"this needs the grant {grant}")
 
 
 def _grant_names(claim: object) -> frozenset[str]:

@@ -85,7 +85,8 @@ def _replay_idempotency_key(resolver: Resolver, next_middleware: NextMiddleware)
         return StoredReply(response.status_code, json.dumps(response.body, separators=(",", ":")))
 
     tenant_id = check_tenant(_tenant_id(resolver) or SYSTEM_TENANT)
-    request = f"{event.http_method} {event.raw_path} {event.body}"
+    query = sorted(event.query_string_parameters.items()) or ""
+    request = f"{event.http_method} {event.raw_path}{query} {event.body}"
     fingerprint = hashlib.sha256(request.encode()).hexdigest()
     reply = reply_once(resolver.context["backend"], tenant_id, key, fingerprint, act)
     return Response(reply.status, "application/json", reply.body)

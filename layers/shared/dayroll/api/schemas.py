@@ -7,7 +7,15 @@ from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
 from aws_lambda_powertools.event_handler.openapi.params import Query
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StrictBool, StrictInt
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StrictBool,
+    StrictInt,
+)
 
 from dayroll.paging import MAX_PAGE
 from dayroll.schedules.service import PAUSE_REASON
@@ -28,8 +36,16 @@ def _iso_date_or_now(value: object) -> object:
     return value if value == "now" else _iso_date(value, ', or "now"')
 
 
+def _iso_instant(value: object) -> object:
+    """Refuse a number, whose unit is unknown. In a query, an offset's "+" arrives as a space."""
+    if not isinstance(value, str) or not re.match(r"\d{4}-\d\d-\d\d[T ]", value):
+        raise ValueError("must be an instant such as 2027-01-31T09:30:00Z")
+    return re.sub(r" (\d\d:\d\d)$", r"+\1", value) if value.count(":") > 2 else value
+
+
 Day = Annotated[date, BeforeValidator(lambda value: _iso_date(value))]
 End = Annotated[date | None, BeforeValidator(_iso_date_or_null)]
+Instant = Annotated[AwareDatetime, BeforeValidator(_iso_instant)]
 Id = Annotated[str, AfterValidator(lambda segment: unquote(segment))]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
@@ -48,7 +64,13 @@ class WorkspaceIn(Body):
     closed: StrictBool | None = None
 
 
-class TermIn(Body):
+class IssuedIn(Body):
+    """issued_at is when the source system issued the write. The later issued of two wins."""
+
+    issued_at: Instant | None = None
+
+
+class TermIn(IssuedIn):
     """Both dates are inclusive. For life, ends_on is null; it cannot be left out."""
 
     starts_on: Day
@@ -65,7 +87,7 @@ class RenewalIn(Body):
     rejoin: StrictBool = False
 
 
-class CancellationIn(Body):
+class CancellationIn(IssuedIn):
     last_day: Annotated[date | Literal["now"], BeforeValidator(_iso_date_or_now)]
 
 
@@ -102,6 +124,10 @@ class RangeIn(Body):
     last: Day
 
 
+class RepublishIn(RangeIn):
+    cursor: str | None = None
+
+
 class BackfillIn(RangeIn):
     only_missing: StrictBool = False
     options: dict[str, Any] = {}
@@ -116,6 +142,14 @@ class RollbackIn(Body):
 @dataclass(frozen=True)
 class Counted:
     count: int
+
+
+@dataclass(frozen=True)
+class UnreadableSchedule:
+    """Stands in a list for a schedule that cannot be read."""
+
+    error: str
+    ok: Literal[False] = False
 
 
 @dataclass(frozen=True)

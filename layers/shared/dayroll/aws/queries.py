@@ -1,16 +1,15 @@
 """A DynamoDB query of one partition, and the cursor from which it carries on."""
 
-import base64
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
 from pynamodb.expressions.condition import Condition
 from pynamodb.expressions.operand import Path
 
-from dayroll.aws.rows import Item, expressions
+from dayroll.aws.rows import Item, Key, expressions
 from dayroll.errors import InvalidInput
+from dayroll.paging import FOREIGN_CURSOR, decode_cursor, encode_cursor
 
 
 class Index(Enum):
@@ -20,6 +19,13 @@ class Index(Enum):
     WAKE = ("wake_pk", "wake_at")
     DUE = ("due_pk", "due_at")
     LIST = ("list_pk", "list_sk")
+
+
+class IndexHit(NamedTuple):
+    """An item's key in the table, and its sort key in the index that was queried."""
+
+    key: Key
+    sort_key: str
 
 
 @dataclass(frozen=True)
@@ -54,23 +60,24 @@ class Query:
 
     @staticmethod
     def cursor(last_key: Item | None) -> str | None:
-        if not last_key:
-            return None
-        strings = {name: value["S"] for name, value in last_key.items()}
-        return base64.urlsafe_b64encode(msgspec.json.encode(strings)).decode().rstrip("=")
+        return encode_cursor({n: value["S"] for n, value in last_key.items()}) if last_key else None
+
+    def hit(self, item: Item) -> IndexHit:
+        return IndexHit(Key.of(item), item[self.index.value[1]]["S"])
+
+    def cursor_after(self, hit: IndexHit) -> str:
+        partition, sort = self.index.value
+        return encode_cursor(hit.key._asdict() | {partition: self.partition, sort: hit.sort_key})
 
     def _start_key(self, cursor: str) -> Item:
         """A cursor only places a query within its own partition, so it cannot cross tenants."""
         partition, sort = self.index.value
-        try:
-            key = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=dict[str, str])
-        except (ValueError, msgspec.MsgspecError):
-            key = {}
+        key = decode_cursor(cursor, dict[str, str])
         if (
             key.keys() != {"pk", "sk", partition, sort}
             or not all(0 < len(value.encode()) <= 1024 for value in key.values())
             or key[partition] != self.partition
             or not (self.first or key[sort]) <= key[sort] <= (self.last or key[sort])
         ):
-            raise InvalidInput("the cursor does not belong to this list")
+            raise InvalidInput(FOREIGN_CURSOR)
         return {name: {"S": value} for name, value in key.items()}

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
@@ -18,13 +19,13 @@ from pynamodb.expressions.condition import Condition
 from pynamodb.expressions.update import Action, Update
 from pynamodb.models import Model
 
+from dayroll.errors import UnreadableRecord, error_text
 from dayroll.formats import LATEST_FORMAT, format_needed
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 Item = dict[str, dict[str, Any]]
 
-_READABLE_FORMATS = [{"N": str(number)} for number in range(1, LATEST_FORMAT + 1)]
 
 # Each kind of work has this many partitions in the wake index. A partition takes 1,000 write units
 # a second and costs every tick a query. Lowering SHARDS strands the dropped partitions' rows.
@@ -89,9 +90,19 @@ class Row(Model):
 
     @classmethod
     def load(cls, item: Item) -> Self:
-        if item.get("format") not in _READABLE_FORMATS:
-            raise ValueError(f"{Key.of(item)} is in a later format; upgrade Dayroll")
-        return cls.from_raw_data(item)
+        """Raises UnreadableRecord if the item is damaged or is in a later format."""
+        name, number = "/".join(Key.of(item)), item.get("format", {}).get("N", "")
+        if number.isdecimal() and int(number) > LATEST_FORMAT:
+            raise UnreadableRecord(
+                f"{name} is in format {number}; upgrade Dayroll", later_format=True
+            )
+        try:
+            row = cls.from_raw_data(item)
+            if not number or not row.attribute_values.keys() >= _required_attributes(cls):
+                raise ValueError("an attribute is missing")
+        except Exception as error:
+            raise UnreadableRecord(f"{name} is damaged ({error_text(error, 200)})") from error
+        return row
 
     def item(self) -> Item:
         """Serialize the row. Faster than `Model.serialize`, which also visits unset attributes."""
@@ -104,6 +115,21 @@ class Row(Model):
             for name, value in self.attribute_values.items()
             if value is not None
         }
+
+
+@cache
+def _required_attributes(model: type[Row]) -> set[str]:
+    return {name for name, attribute in model.get_attributes().items() if not attribute.null}
+
+
+def item_size(item: Item) -> int:
+    """Count the characters of an item's strings, which are nearly all of its size."""
+    return sum([len(value.get("S", "")) for value in item.values()])
+
+
+def version_of(item: Item) -> str | None:
+    """Read the version alone, which works even if the item is unreadable."""
+    return item.get("version", {}).get("S")
 
 
 class Versioned(NamedTuple, Generic[T_co]):
@@ -154,7 +180,7 @@ def put_if_version(row: Row, expected: str | None) -> Write:
     """
     row.version = new_version()
     # The condition is a literal because PynamoDB would rebuild it for every holding of a sweep.
-    unchanged = "version = :read" if expected else "attribute_not_exists(pk)"
+    unchanged = "version = :read" if expected else "attribute_not_exists(version)"
     tokens = {":mine": {"S": row.version}} | ({":read": {"S": expected}} if expected else {})
     condition = {"ConditionExpression": f"{unchanged} OR version = :mine"}
     return Write("Put", {"Item": row.item(), **condition, "ExpressionAttributeValues": tokens})

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import quote
 
 import msgspec
@@ -20,6 +20,7 @@ log = logging.getLogger("dayroll")
 
 EVENT_SOURCE = "dayroll"
 _TRIES = 3  # What is still unsent has a row in the wake index, so a later tick sends it.
+_SERVER_ERRORS_IN_AN_OUTAGE = 3  # This many items in a row failing alone are not bad items.
 
 
 class Message(NamedTuple):
@@ -68,19 +69,53 @@ def _send_all(aws: Aws, send: Callable[[list[T]], Iterable[int]], items: Sequenc
     accepted = [False] * len(items)
     outage = threading.Event()  # Once set, other batches do not wait for their own time-outs.
 
+    def try_sending(indexes: list[int]) -> Exception | None:
+        try:
+            for taken in send([items[index] for index in indexes]):
+                accepted[indexes[taken]] = True
+        except (BotoCoreError, ClientError) as error:
+            ids = [_log_id(items[index]) for index in indexes]
+            log.warning("send failed", exc_info=True, extra={"ids": ids})
+            return error
+        return None
+
     def send_batch(indexes: list[int]) -> None:
         with suppress(Unavailable):
             for _ in retries(aws.clock, "sending", _TRIES):
                 if outage.is_set():
                     return
-                try:
-                    for taken in send([items[index] for index in indexes]):
-                        accepted[indexes[taken]] = True
-                except (BotoCoreError, ClientError):
-                    log.warning("send failed", exc_info=True)
-                    outage.set()
+                if error := try_sending(indexes):
+                    if _is_outage(error):
+                        outage.set()
+                    send_singly(indexes)
+                    return
                 if not (indexes := [index for index in indexes if not accepted[index]]):
                     return
 
+    def send_singly(indexes: list[int]) -> None:
+        """One bad item can fail its whole call, so each goes alone and only that one is left."""
+        server_errors = 0
+        for index in indexes if len(indexes) > 1 else ():
+            error = None if outage.is_set() else try_sending([index])
+            server_errors = server_errors + 1 if error and _is_server_error(error) else 0
+            if (error and _is_outage(error)) or server_errors == _SERVER_ERRORS_IN_AN_OUTAGE:
+                outage.set()
+
     parallel_map(send_batch, chunks(range(len(items)), 10), aws.workers)
     return accepted
+
+
+def _is_outage(error: Exception) -> bool:
+    """Whether the service is unreachable or throttling, which no item can be the cause of."""
+    return not isinstance(error, ClientError) or "Throttl" in error.response["Error"]["Code"]
+
+
+def _is_server_error(error: Exception) -> bool:
+    return (
+        isinstance(error, ClientError)
+        and error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500
+    )
+
+
+def _log_id(item: object) -> object:
+    return item.group if isinstance(item, Message) else cast(Mapping[str, Any], item).get("id")

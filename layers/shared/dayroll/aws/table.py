@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 from botocore.exceptions import ClientError
 
 from dayroll.aws.clients import Aws
 from dayroll.aws.parallel import chunks, parallel_map
-from dayroll.aws.queries import Query
+from dayroll.aws.queries import IndexHit, Query
 from dayroll.aws.retries import TRIES, retries
-from dayroll.aws.rows import Item, Key, Row, Write
+from dayroll.aws.rows import Item, Key, Row, Write, item_size
 from dayroll.paging import Page, every
 
 RowT = TypeVar("RowT", bound=Row)
@@ -18,6 +19,13 @@ WriteGroup = Sequence[Write]  # Writes that must all commit, or none.
 
 _MAX_ACTIONS = 100
 _MAX_CHARACTERS = 300_000  # Keeps a transaction under its 4 MB however characters are encoded.
+# A page of items ends at this size, which bounds a sweep's memory and keeps an HTTP reply under
+# Lambda's 6 MB. A query's page needs no such bound, as DynamoDB ends it at 1 MB.
+_PAGE_BYTES = 2 * 2**20
+# Items are read ahead of their page, as many as would fill _READ_BYTES if all were as large as the
+# largest of the last read. If they are all 400 KB instead, _MAX_READ_ITEMS bounds the read.
+_READ_BYTES = 16 * 2**20
+_MAX_READ_ITEMS = 500
 _CONDITION_FAILED = "ConditionalCheckFailed"
 _TRANSIENT = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 
@@ -42,10 +50,15 @@ class Table:
         return self._aws.client("dynamodb")
 
     def get(self, model: type[RowT], key: Key) -> RowT | None:
+        item = self.get_item(key)
+        return model.load(item) if item else None
+
+    def get_item(self, key: Key) -> Item | None:
         reply = self._client.get_item(
             TableName=self._name, Key=key.serialize(), ConsistentRead=True
         )
-        return model.load(reply["Item"]) if "Item" in reply else None
+        item: Item | None = reply.get("Item")
+        return item
 
     def get_many(self, keys: Iterable[Key]) -> dict[Key, Item]:
         """Read the items that exist, strongly consistent, in the order of `keys`."""
@@ -76,7 +89,30 @@ class Table:
     ) -> Page[Item]:
         """Query an index that holds only keys, then read those items from the table."""
         hits = self.query(query, cursor, limit)
-        return Page(list(self.get_many(map(Key.of, hits.items)).values()), hits.cursor)
+        page = next(self.get_hits(query, map(query.hit, hits.items), len(hits.items)))
+        return Page(page.items, page.cursor or hits.cursor)
+
+    def get_hits(
+        self, query: Query, hits: Iterable[IndexHit], max_items: int
+    ) -> Iterator[Page[Item]]:
+        """Read the items behind index hits, in pages bounded both in items and in bytes.
+
+        Each page but the last has a cursor from which `query` carries on.
+        """
+        remaining, read_size = iter(hits), 100
+        items: list[Item] = []
+        size, last_hit = 0, None
+        while to_read := {hit.key: hit for hit in islice(remaining, read_size)}:
+            largest = 1
+            for key, item in self.get_many(to_read).items():
+                if last_hit and (len(items) >= max_items or size >= _PAGE_BYTES):
+                    yield Page(items, query.cursor_after(last_hit))
+                    items, size = [], 0
+                items.append(item)
+                length = item_size(item)
+                size, largest, last_hit = size + length, max(largest, length), to_read[key]
+            read_size = min(_MAX_READ_ITEMS, _READ_BYTES // largest)
+        yield Page(items, None)
 
     def query_all(self, query: Query, cursor: str | None = None) -> Iterator[Item]:
         return every(lambda cursor: self.query(query, cursor), cursor)
@@ -150,7 +186,7 @@ def _packs(groups: Sequence[WriteGroup]) -> Iterator[list[WriteGroup]]:
     pack: list[WriteGroup] = []
     actions = characters = 0
     for group in groups:
-        size = sum(len(v.get("S", "")) for w in group for v in w.request.get("Item", {}).values())
+        size = sum(item_size(write.request.get("Item", {})) for write in group)
         if pack and (actions + len(group) > _MAX_ACTIONS or characters + size > _MAX_CHARACTERS):
             yield pack
             pack, actions, characters = [], 0, 0

@@ -44,7 +44,7 @@ class Batch:
 
     `attempt` counts the key's batches from 1, and `generation` its promotions, this one included
     if it succeeds. `reset_of_batch_id` is the batch that was current when this one started.
-    `lineage` is the id of the first of the batches whose checkpoints it shares.
+    `lineage` is the id of the first of the batches whose checkpoints and outputs it shares.
     """
 
     batch_id: str
@@ -66,6 +66,7 @@ class Batch:
     ended_at: datetime | None = None
     restored_by: str | None = None
     restored_because: str | None = None
+    stage_version: int = field(default=1, metadata=SINCE_FORMAT_2)
     irreversible: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
     @property

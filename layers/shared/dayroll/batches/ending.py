@@ -12,7 +12,7 @@ from typing import Any
 
 from dayroll.aws.rows import Write, join_key
 from dayroll.batches import store
-from dayroll.batches.batch import Batch, BatchStatus
+from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.errors import InvalidInput, error_text
 from dayroll.json_values import to_json
 from dayroll.outbox.entries import EventType, JournalEntry, new_event
@@ -51,11 +51,15 @@ def end_writes(ended: Batch, now: datetime) -> list[Write]:
     return writes
 
 
+def journal_subject(key: StageKey) -> str:
+    return join_key("batch", key.business_date, key.pipeline_stage)
+
+
 def record_promotion(
     batch: Batch, generation: int, previous_id: str | None, now: datetime
 ) -> Write:
     """Write the journal entry and the `batch.promoted` event of a success or a rollback."""
-    subject = join_key("batch", batch.business_date, batch.pipeline_stage)
+    subject = journal_subject(batch.key)
     promoted = new_event(
         EventType.PROMOTED,
         batch.tenant_id,

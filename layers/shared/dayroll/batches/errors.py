@@ -27,6 +27,10 @@ class OutputMissing(NotFound):
 
     code = "output_missing"
 
+    def __init__(self, message: str, batch_id: str | None = None) -> None:
+        super().__init__(message)
+        self.batch_id = batch_id
+
 
 class UpstreamError(DayrollError):
     """The batch cannot be an upstream. Each subclass is one reason."""

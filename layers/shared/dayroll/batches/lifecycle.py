@@ -11,8 +11,15 @@ from dayroll.backend import Backend
 from dayroll.batches import ending, errors, store
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.batches.ending import Details
-from dayroll.batches.head import Head
+from dayroll.batches.outputs import inherit_outputs
 from dayroll.batches.resolvers import StageUpstreamBatchResolver, require_same_day
+from dayroll.batches.rollback import (
+    CancelRequests,
+    RestoredBatch,
+    Rollback,
+    rollback_in,
+    rollback_writes,
+)
 from dayroll.batches.staleness import StageStatus, stage_statuses
 from dayroll.clock import check_range, open_range
 from dayroll.errors import Conflict, NotFound
@@ -24,10 +31,15 @@ from dayroll.paging import Page, check_limit
 class IngestionBatchLifecycleService:
     """The ledger, as `app.batches`."""
 
-    def __init__(self, backend: Backend, irreversible_stages: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        irreversible_stages: Collection[str] = (),
+        cancel_requests: CancelRequests = lambda key: ([], []),
+    ) -> None:
         """`irreversible_stages` is for built-in stages, whose format 1 batches lack the flag."""
-        self._table, self._clock = backend.table, backend.clock
-        self._irreversible_stages = irreversible_stages
+        self._backend, self._table, self._clock = backend, backend.table, backend.clock
+        self._irreversible_stages, self._cancel_requests = irreversible_stages, cancel_requests
         self._store = store.BatchStore(backend.table)
         self._upstream = StageUpstreamBatchResolver(backend)
 
@@ -40,15 +52,16 @@ class IngestionBatchLifecycleService:
         batch_id: str | None = None,
         resume: bool = False,
         irreversible: bool = False,
+        stage_version: int = 1,
         details: Details | None = None,
         extra_writes: Sequence[Write] = (),
     ) -> Batch:
         """Start a batch, abandoning any that is running on its key.
 
         Starting a `batch_id` again returns that batch and changes nothing. `upstream` must still
-        be current. With `resume`, the batch carries on from the unsuccessful attempts just before
-        it. An `irreversible` batch has effects outside Dayroll, so its key refuses rollback
-        from then on.
+        be current. With `resume`, the batch has the checkpoints and outputs of the unsuccessful
+        attempts just before it. An `irreversible` batch has effects outside Dayroll, so its key
+        refuses rollback from then on.
         """
         batch_id = new_id() if batch_id is None else check_name("batch_id", batch_id)
         if upstream:
@@ -60,7 +73,8 @@ class IngestionBatchLifecycleService:
         for _ in retries(self._clock, f"starting {key}"):
             head, version = self._store.head(key)
             if head.last and head.last.batch_id == batch_id:
-                return head.last
+                batch = head.last
+                break
             batch = Batch(
                 batch_id,
                 check_id("company_id", company_id),
@@ -76,6 +90,7 @@ class IngestionBatchLifecycleService:
                 upstream_batch_id=upstream_id,
                 upstream_stage=upstream.pipeline_stage if upstream else None,
                 details_json=to_json("details", details or {}),
+                stage_version=stage_version,
                 irreversible=irreversible or head.irreversible,
             )
             create = store.create(batch)
@@ -89,12 +104,22 @@ class IngestionBatchLifecycleService:
             if result.ok:
                 break
             if create in result.refused:
-                return self.get(key, batch_id)
+                batch = self.get(key, batch_id)
+                break
             if any(write in result.refused for write in extra_writes):
                 raise errors.explain_refusal(batch)
             if upstream and upstream_checks[0] in result.refused:
                 self._upstream.resolve(upstream.key, upstream.batch_id)  # Raises the reason.
+        if batch.status is BatchStatus.RUNNING and batch.lineage != batch.batch_id:
+            self._inherit_outputs(batch)
         return batch
+
+    def _inherit_outputs(self, batch: Batch) -> None:
+        try:
+            inherit_outputs(self._backend, batch, self.history(batch.key, lineage=batch.lineage))
+        except Exception as error:
+            self.fail(batch, error)
+            raise
 
     def complete(self, batch: Batch, details: Details | None = None) -> Batch:
         """Make the batch current, and its predecessor not, in one transaction."""
@@ -120,10 +145,12 @@ class IngestionBatchLifecycleService:
 
     def rollback(
         self, key: StageKey, batch_id: str, *, expected_current: str, actor: str, reason: str
-    ) -> Batch:
-        """Make an earlier success current again, abandoning any batch that is running.
+    ) -> RestoredBatch:
+        """Make an earlier success current again, so that nothing under way replaces it.
 
-        Raises Conflict if the stage is irreversible or its current batch is not the expected one.
+        Any running batch of the key is abandoned, and the job's requests for that date are
+        cancelled. Raises Conflict if the stage is irreversible, or if its current batch is not
+        the expected one.
         """
         check_id("actor", actor, 256)
         check_id("reason", reason, 1024)
@@ -138,26 +165,27 @@ class IngestionBatchLifecycleService:
                 raise Conflict(
                     f"batch {batch_id} is {target.status}; only a success can be current"
                 )
-            if head.current.batch_id == batch_id:
-                return head.current
+            if head.current.batch_id == batch_id != expected_current:  # This call is a repeat.
+                return RestoredBatch(**vars(target))
             if head.current.batch_id != expected_current:
                 raise Conflict(
                     f"the current batch is {head.current.batch_id}, not {expected_current}"
                 )
             target = replace(target, is_current=True, restored_by=actor, restored_because=reason)
-            now, why = self._clock.now(), f"abandoned by a rollback to {batch_id}"
-            stopped = head.running and ending.abandoned(head.running, why, now)
-            restored = Head(target, stopped or head.last, head.generation + 1)
-            writes = [
-                store.put_head_if_version(key, restored, version),
-                store.overwrite(target),
-                store.demote(key, expected_current),
-                ending.record_promotion(target, restored.generation, expected_current, now),
-                *([store.overwrite(stopped)] if stopped else []),
-            ]
-            if self._table.commit(writes).ok:
+            writes = rollback_writes(head, version, target, self._clock.now())
+            cancellations, run_ids = self._cancel_requests(key)
+            if self._table.commit([*writes, *cancellations]).ok:
                 break
-        return target
+        return RestoredBatch(**vars(target), cancelled_requests=tuple(run_ids))
+
+    def rollbacks(self, tenant_id: str, day: date) -> list[Rollback]:
+        """List every rollback of a day's stages, oldest first."""
+        found = []
+        for key in (stage.last_attempt.key for stage in self.status(tenant_id, day)):
+            subject = ending.journal_subject(key)
+            entries = self._backend.outbox.whole_journal(tenant_id, subject)
+            found += [rollback for entry in entries if (rollback := rollback_in(entry, key))][::-1]
+        return sorted(found, key=lambda rollback: rollback.at)
 
     def get(self, key: StageKey, batch_id: str) -> Batch:
         """Read one batch, or raise NotFound."""

@@ -1,55 +1,98 @@
 """A batch's files in S3. They lie under its id, so no other attempt can damage them."""
 
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from tempfile import TemporaryFile
 from typing import IO, cast
 
-from dayroll.aws.clients import Aws
+from dayroll.aws.parallel import parallel_map
+from dayroll.backend import Backend
 from dayroll.batches.batch import Batch
-from dayroll.batches.errors import OutputMissing
+from dayroll.batches.errors import BatchEnded, OutputMissing
+from dayroll.batches.store import BatchStore
 from dayroll.errors import InvalidInput
 from dayroll.ids import check_id
 
 Data = bytes | str | IO[bytes]
 
-EXPIRING_TAG = "expires=true"  # What the bucket's lifecycle rule selects.
+EXPIRING_TAG = "expires=true"  # The bucket's lifecycle rule deletes objects with this tag.
 
 
 class Outputs:
-    """The files of one batch, which is `.batch`."""
+    """The files of one batch, which is `.batch`. They are read-only once it has ended."""
 
-    def __init__(self, aws: Aws, batch: Batch) -> None:
-        self._aws, self.batch = aws, batch
+    def __init__(self, backend: Backend, batch: Batch) -> None:
+        self._backend, self._bucket, self.batch = backend, backend.aws.stack.bucket_name, batch
 
     def write(self, name: str, data: Data, *, expires: bool = False) -> None:
-        """Store bytes, text as UTF-8, or a seekable binary file from its present position."""
-        self._aws.s3.put_object(
-            Bucket=self._aws.stack.bucket_name,
-            Key=self._key(name),
-            Body=data.encode() if isinstance(data, str) else data,
-            Tagging=EXPIRING_TAG if expires else "expires=false",
-        )
+        """Store bytes, text as UTF-8, or a binary file from its present position.
+
+        Raises BatchEnded unless the batch is running.
+        """
+        key = self._key(name)
+        head, _ = BatchStore(self._backend.table).head(self.batch.key)
+        if head.running is None or head.running.batch_id != self.batch.batch_id:
+            raise BatchEnded(
+                f"batch {self.batch.batch_id} of {self.batch.key} is not running, "
+                "so its outputs are read-only"
+            )
+        with ExitStack() as temporary:
+            body = data.encode() if isinstance(data, str) else data
+            if not isinstance(body, bytes | bytearray) and (not body.seekable() or body.tell()):
+                # botocore retries from byte 0 of a file, wherever the first try began.
+                copy = temporary.enter_context(TemporaryFile())
+                shutil.copyfileobj(body, copy)
+                copy.seek(0)
+                body = copy
+            tagging = EXPIRING_TAG if expires else "expires=false"
+            self._backend.aws.s3.put_object(
+                Bucket=self._bucket, Key=key, Body=body, Tagging=tagging
+            )
 
     def open(self, name: str) -> IO[bytes]:
         """Return a stream of the output, for the caller to close. Raises OutputMissing."""
-        s3 = self._aws.s3
+        s3 = self._backend.aws.s3
         try:
-            body = s3.get_object(Bucket=self._aws.stack.bucket_name, Key=self._key(name))["Body"]
+            body = s3.get_object(Bucket=self._bucket, Key=self._key(name))["Body"]
         except s3.exceptions.NoSuchKey:
             raise OutputMissing(
                 f"{name} of batch {self.batch.batch_id} has expired or was never written; "
-                f"rerun {self.batch.key}"
+                f"rerun {self.batch.key}",
+                self.batch.batch_id,
             ) from None
         return cast("IO[bytes]", body)
 
     def read(self, name: str) -> bytes:
         """Return the whole output. Raises OutputMissing."""
-        stream = self.open(name)
-        try:
+        with closing(self.open(name)) as stream:
             return stream.read()
-        finally:
-            stream.close()
 
     def _key(self, name: str) -> str:
         if {"", ".", ".."} & set(check_id("output name", name, 256).split("/")):
             raise InvalidInput(f"output name {name!r} must be a plain relative path")
-        b = self.batch
-        return f"{b.tenant_id}/{b.business_date}/{b.pipeline_stage}/{b.batch_id}/{name}"
+        return _prefix(self.batch) + name
+
+
+def inherit_outputs(backend: Backend, batch: Batch, tries: Sequence[Batch]) -> None:
+    """Copy into a resumed batch each output that it lacks, from the latest try that has it.
+
+    `tries` is the batch's whole lineage, oldest first. A copy keeps its tag, and so its expiry.
+    """
+    s3, bucket = backend.aws.s3, backend.aws.stack.bucket_name
+    newest_holder: dict[str, str] = {}
+    for prefix in map(_prefix, tries):
+        for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+            names = (found["Key"].removeprefix(prefix) for found in page.get("Contents", []))
+            newest_holder |= dict.fromkeys(names, prefix)
+
+    def copy(name: str) -> None:
+        if newest_holder[name] != _prefix(batch):
+            key, source = _prefix(batch) + name, newest_holder[name] + name
+            s3.copy_object(Bucket=bucket, Key=key, CopySource={"Bucket": bucket, "Key": source})
+
+    parallel_map(copy, newest_holder, backend.aws.workers)
+
+
+def _prefix(batch: Batch) -> str:
+    return f"{batch.tenant_id}/{batch.business_date}/{batch.pipeline_stage}/{batch.batch_id}/"

@@ -60,6 +60,7 @@ class BatchRow(Row):
     ended_at = UnicodeAttribute(null=True)
     restored_by = UnicodeAttribute(null=True)
     restored_because = UnicodeAttribute(null=True)
+    stage_version = NumberAttribute(default=1)
     irreversible = BooleanAttribute(default=False)
     list_pk = UnicodeAttribute()
     list_sk = UnicodeAttribute()

@@ -1,14 +1,21 @@
 """The three stages: extract a store's day, normalize it, summarise its sales."""
 
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from datetime import time
 from decimal import Decimal
 from tempfile import TemporaryFile
+from typing import IO
 
 import msgspec
+from lxml import etree
 
 from dayroll import Job, Outcome, Run
 from dayroll.brink import records, reply
+from dayroll.brink.selection import select_orders
 from dayroll.brink.server import BrinkError, Server
 
 SECRET = "brink"
@@ -26,7 +33,9 @@ def extract(run: Run) -> Outcome:
                 return run.continue_later(wait)
             server.get_orders(run.secret(SECRET), run.business_date, raw, run.details)
         raw.seek(0)
-        run.details["orders"] = count = sum(1 for _ in reply.orders(raw))
+        selection = select_orders(raw, run.business_date)
+        run.details["orders"] = count = len(selection.positions)
+        run.details["orders_left_out"] = selection.left_out
         previous = None if count or run.options.get("force") is True else run.previous
         if previous and (had := previous.details["orders"]):
             raise BrinkError(f"the reply is empty but the day has {had} orders; force it if true")
@@ -41,7 +50,10 @@ def normalize(run: Run) -> Outcome:
     counts = {"orders": 0, "items": 0, "payments": 0}
     with ExitStack() as held:
         files = {name: held.enter_context(TemporaryFile()) for name in counts}
-        for element in reply.orders(held.enter_context(closing(run.upstream.open("raw.xml")))):
+        raw = held.enter_context(TemporaryFile())
+        shutil.copyfileobj(held.enter_context(closing(run.upstream.open("raw.xml"))), raw)
+        raw.seek(0)
+        for element in _counted_orders(raw, run):
             order, items, payments = records.normalize(element)
             for name, rows in zip(counts, ([order], items, payments), strict=True):
                 files[name].write(encoder.encode_lines(rows))
@@ -50,6 +62,14 @@ def normalize(run: Run) -> Outcome:
             file.seek(0)
             run.write(f"{name}.jsonl", file)
     return counts
+
+
+def _counted_orders(raw: IO[bytes], run: Run) -> Iterator[etree._Element]:
+    if run.upstream.batch.details.get("orders_left_out") == 0:  # This saves parsing twice.
+        return reply.orders(raw)
+    positions = select_orders(raw, run.business_date).positions
+    raw.seek(0)
+    return (order for position, order in enumerate(reply.orders(raw)) if position in positions)
 
 
 @orders.stage(name="brink.summarise", upstream=normalize)

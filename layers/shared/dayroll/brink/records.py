@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
@@ -61,12 +62,39 @@ class _Fields:
         return (_Fields(child) for child in self._children.get(name, ()) if len(child))
 
 
+class OrderIdentity(NamedTuple):
+    order_id: str | None  # Ids are text, because JSON readers round large numbers.
+    business_date: date | None
+    modified_at: datetime | None
+
+
+def identify(element: etree._Element) -> OrderIdentity:
+    order = _Fields(element)
+    with _naming_order(order):
+        business_date = order.get("BusinessDate", _date)
+        return OrderIdentity(order.get("Id", str), business_date, order.time("ModifiedTime"))
+
+
 def normalize(element: etree._Element) -> Normalized:
     order = _Fields(element)
-    key = {"order_id": order.get("Id", str)}  # As text: JSON readers round large numbers.
+    with _naming_order(order):
+        return _normalize(order)
+
+
+@contextmanager
+def _naming_order(order: _Fields) -> Iterator[None]:
+    try:
+        yield
+    except BrinkError as error:
+        name = order.get("Id", str) or order.get("Number", str) or "with no id"
+        raise BrinkError(f"order {name:.40}: {error}") from None
+
+
+def _normalize(order: _Fields) -> Normalized:
+    key = {"order_id": order.get("Id", str)}
     record = key | {
         "number": order.get("Number", str),
-        "business_date": order.get("BusinessDate", lambda text: date.fromisoformat(text[:10])),
+        "business_date": order.get("BusinessDate", _date),
         "opened_at": order.time("OpenedTime"),
         "closed_at": order.time("ClosedTime"),
         "is_closed": order.flag("IsClosed"),
@@ -92,6 +120,8 @@ def _item(entry: _Fields) -> OutputRow:
         "kind": "gift_card" if is_gift_card else "item",
         "item_id": entry.get("ItemId", str),
         "description": None if is_gift_card else entry.get("Description", str),
+        "denominator": entry.get("Denominator", int),
+        "composite_order_item_id": entry.get("CompositeOrderItemId", str),
         "price": entry.money("Price"),
         "gross_sales": entry.money("GrossSales"),
         "net_sales": entry.money("NetSales"),
@@ -122,6 +152,10 @@ def _decimal(text: str) -> Decimal:
     if not _DECIMAL.fullmatch(text):
         raise ValueError
     return Decimal(text)
+
+
+def _date(text: str) -> date:
+    return date.fromisoformat(text[:10])
 
 
 def _utc(text: str) -> datetime:

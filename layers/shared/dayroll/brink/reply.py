@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -11,6 +12,31 @@ from dayroll.brink.server import BrinkError
 
 _RESULT = ["GetOrdersResult", "GetOrdersResponse", "Body", "Envelope"]
 _CODES = {"1": "unknown error", "2": "invalid request", "3": "unavailable", "4": "access denied"}
+_REFERENCE = re.compile(rb"&#(?:x([0-9A-Fa-f]{1,8})|([0-9]{1,8}));")
+_UNFINISHED_REFERENCE = re.compile(rb"&(#x?[0-9A-Fa-f]{0,8})?\Z")
+_XML_CHARACTERS = ((9, 10), (13, 13), (0x20, 0xD7FF), (0xE000, 0xFFFD), (0x10000, 0x10FFFF))
+
+
+class _WithoutForbiddenCharacters:
+    """Replaces each reference to a character that XML 1.0 forbids, such as &#x1F;, with U+FFFD.
+
+    Brink is a WCF service, which writes such references for control characters in names.
+    """
+
+    def __init__(self, reply: IO[bytes]) -> None:
+        self._reply = reply
+
+    def read(self, size: int = -1) -> bytes:
+        chunk = self._reply.read(size)
+        while _UNFINISHED_REFERENCE.search(chunk[-12:]) and (more := self._reply.read(1)):
+            chunk += more
+        return _REFERENCE.sub(_if_allowed, chunk)
+
+
+def _if_allowed(reference: re.Match[bytes]) -> bytes:
+    code = int(reference[1], 16) if reference[1] else int(reference[2])
+    allowed = any(first <= code <= last for first, last in _XML_CHARACTERS)
+    return reference[0] if allowed else b"&#xFFFD;"
 
 
 def local_name(element: etree._Element) -> str:
@@ -22,7 +48,7 @@ def orders(reply: IO[bytes]) -> Iterator[etree._Element]:
     """Yield each Order. Raises BrinkError, perhaps after the last, unless the call succeeded."""
     code = None
     found = etree.iterparse(
-        reply,
+        _WithoutForbiddenCharacters(reply),
         tag=["{*}Order", "{*}ResultCode", "{*}Fault"],
         resolve_entities=False,
         no_network=True,

@@ -4,7 +4,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable, Iterable
-from datetime import date
+from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -27,6 +27,15 @@ def parse_date(text: str) -> date:
         return check_date("the date", date.fromisoformat(text))
     except ValueError:
         raise typer.BadParameter(f"{text!r} is not a date such as 2027-01-31") from None
+
+
+def parse_instant(text: str) -> datetime:
+    try:
+        if (instant := datetime.fromisoformat(text)).tzinfo:
+            return instant
+    except ValueError:
+        pass
+    raise typer.BadParameter(f"{text!r} is not an instant with a zone, such as 2027-01-31T09:30Z")
 
 
 def date_or(word: str, option: str, text: str) -> date | None:
@@ -55,7 +64,8 @@ Out = Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file t
 
 def read_up_to(read: Callable[[str | None, int], Page[T]], limit: int) -> list[T]:
     """Follow pages up to a --limit, and say so if there is more."""
-    found = every(lambda cursor: read(cursor, min(limit + 1, MAX_PAGE) if limit else MAX_PAGE))
+    size = min(limit + 1, MAX_PAGE) if limit else MAX_PAGE
+    found = every(lambda cursor: read(cursor, size), on_unreadable=output.remark)
     items = list(islice(found, limit or None))
     if next(found, None) is not None:
         output.remark(f"Showing the first {limit}; --limit 0 lists all.")
@@ -76,7 +86,7 @@ def load_jobs(path: Path) -> list[Job]:
     sys.path.insert(0, str(path.resolve().parent))  # The file may import its neighbours.
     try:
         jobs = [value for value in runpy.run_path(str(path)).values() if isinstance(value, Job)]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
         raise InvalidInput(f"{path}{''.join(lines[-1:])}: {error_text(error)}") from None

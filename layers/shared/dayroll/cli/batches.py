@@ -17,6 +17,8 @@ from dayroll.errors import NotFound
 
 commands = group("Read the ledger, and roll a stage back.")
 
+_ROLLBACK = "at pipeline_stage batch_id previous_batch_id actor reason"
+
 Stage = Annotated[str, typer.Argument(metavar="STAGE", help="The stage's name.")]
 
 
@@ -29,18 +31,32 @@ def _stage(cli: Session, tenant: str, day: date, name: str) -> StageStatus:
 
 @command(commands, "day", "batches day gym-1 2027-01-03")
 def day_(cli: Session, tenant: Tenant, day: Day) -> None:
-    """Show each stage of a day: its current batch, last attempt and staleness."""
+    """Show each stage of a day: its current batch, last attempt, staleness and rollbacks."""
     cli.app.workspaces.require(tenant)
     stages = cli.app.batches.status(tenant, day)
-    rows = (
-        (
-            *(s.pipeline_stage, s.current and s.current.batch_id, s.stale_reason or "no"),
-            *(s.last_attempt.status, s.last_attempt.error_details or s.last_attempt.details),
+
+    def for_people() -> None:
+        rows = (
+            (
+                s.pipeline_stage,
+                *((s.current.batch_id, s.current.details) if s.current else (None, None)),
+                *(s.stale_reason or "no", s.last_attempt.status, s.last_attempt.error_details),
+            )
+            for s in stages
         )
-        for s in stages
-    )
-    header = ["stage", "current batch", "stale", "last attempt", "its error or details"]
-    cli.show(stages, lambda: output.print_table(header, rows))
+        header = ["stage", "current batch", "its details", "stale", "last attempt", "its error"]
+        output.print_table(header, rows)
+        if found := cli.app.batches.rollbacks(tenant, day):
+            output.print_records(found, _ROLLBACK, "Rollbacks")
+
+    cli.show(stages, for_people)
+
+
+@command(commands, "rollbacks", "batches rollbacks gym-1 2027-01-03")
+def rollbacks(cli: Session, tenant: Tenant, day: Day) -> None:
+    """List every rollback of a day's stages, with its time, actor and reason."""
+    cli.app.workspaces.require(tenant)
+    cli.table(cli.app.batches.rollbacks(tenant, day), _ROLLBACK)
 
 
 @command(commands, "list", "batches list gym-1 --from 2027-01-01 --status failed")
@@ -90,7 +106,8 @@ def rollback(
     expect: Annotated[str, typer.Option(help="The batch that is current now.")],
     reason: Annotated[str, typer.Option(help="Recorded on the batch.")],
 ) -> None:
-    """Make an earlier success current again."""
+    """Make an earlier success current again, and cancel the job's requests for that date."""
     key = _stage(cli, tenant, day, stage).last_attempt.key
     batch = cli.app.batches.rollback(key, to, expected_current=expect, actor=actor(), reason=reason)
-    cli.say(batch, f"Batch {batch.batch_id} is current for {key}.")
+    cancelled = [f"Cancelled request {run_id} for {day}." for run_id in batch.cancelled_requests]
+    cli.say(batch, "\n".join([f"Batch {batch.batch_id} is current for {key}.", *cancelled]))

@@ -20,21 +20,31 @@ _COLUMNS = [field.name for field in fields(brink.DaySales)]
 def bind(
     cli: Session,
     tenant: Tenant,
-    server: Annotated[str, typer.Option(help="The host that PAR gave you.")],
-    dedicated: Annotated[bool, typer.Option("--dedicated", help="It is yours alone.")] = False,
+    server: Annotated[str | None, typer.Option(help="The host that PAR gave you.")] = None,
+    dedicated: Annotated[
+        bool | None,
+        typer.Option("--dedicated/--shared", help="Whether the server is yours alone."),
+    ] = None,
 ) -> None:
-    """Bind a store and schedule it each morning.
+    """Bind a store and schedule it each morning. When binding again, what is not given is kept.
 
-    The tokens come from BRINK_ACCESS_TOKEN and BRINK_LOCATION_TOKEN, or are asked for.
+    The tokens come from BRINK_ACCESS_TOKEN and BRINK_LOCATION_TOKEN. If neither is set, they are
+    asked for, and an empty answer keeps the present one.
     """
     cli.app.workspaces.get(tenant)
-    access, location = (
-        os.environ.get(f"BRINK_{name.upper()}_TOKEN")
-        or typer.prompt(f"{name} token", hide_input=True, err=True)
-        for name in ("Access", "Location")
-    )
+    access, location = (os.environ.get(f"BRINK_{name}_TOKEN") for name in ("ACCESS", "LOCATION"))
+    if not access and not location:
+        access, location = (
+            typer.prompt(f"{name} token", "", hide_input=True, show_default=False, err=True)
+            for name in ("Access", "Location")
+        )
     bound = brink.bind(
-        cli.app, tenant, server, access_token=access, location_token=location, dedicated=dedicated
+        cli.app,
+        tenant,
+        server,
+        access_token=access or None,
+        location_token=location or None,
+        dedicated=dedicated,
     )
     cli.say(bound, f"{tenant} takes its orders from {bound.origin} each morning.")
 

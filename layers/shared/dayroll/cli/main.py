@@ -3,11 +3,12 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dayroll.cli.exit_status import BAD_INPUT, TROUBLE
-from dayroll.errors import DayrollError, Unavailable
+from dayroll.errors import DayrollError, Unavailable, UnreadableRecord
 
 _EXTRAS = {"typer": "cli", "rich": "cli", "yaml": "local", "ministack": "local"}
 
@@ -18,19 +19,30 @@ def main() -> None:
     try:
         from dayroll.cli.commands import root
 
-        root(prog_name="dayroll")
+        try:
+            root(prog_name="dayroll")
+        finally:
+            sys.stdout.flush()  # A full disk is then reported below, and not as Python exits.
     except DayrollError as error:
         _quit(BAD_INPUT, str(error))
-    except (Unavailable, BotoCoreError, ClientError) as error:
+    except (Unavailable, UnreadableRecord, BotoCoreError, ClientError) as error:
         _quit(TROUBLE, str(error))
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
         _quit(BAD_INPUT, f"this needs Dayroll installed with its [{_EXTRAS[error.name]}] extra")
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
+    except OSError as error:
+        with suppress(OSError):
+            _discard_output()
+        _quit(TROUBLE, f"{error.filename or 'cannot write the output'}: {error.strerror}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+
+
+def _discard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _quit(status: int, message: str) -> None:

@@ -1,13 +1,14 @@
 """The `memberships` commands."""
 
 from collections.abc import Iterator
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Annotated
 
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import Limit, Tenant, date_option, date_or, read_up_to
+from dayroll.cli.arguments import Limit, Tenant, date_option, date_or, parse_instant, read_up_to
 from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.errors import NotFound
@@ -18,6 +19,14 @@ commands = group("Enrol, renew, cancel, freeze and look up memberships.")
 
 Membership = Annotated[str, typer.Argument(metavar="MEMBERSHIP", help="The membership's id.")]
 On = Annotated[date | None, date_option(help="Default: today in the workspace's zone.")]
+IssuedAt = Annotated[
+    datetime | None,
+    typer.Option(
+        parser=parse_instant,
+        metavar="INSTANT",
+        help="When the source system issued this; a later write wins. Default: now.",
+    ),
+]
 Rejoin = Annotated[bool, typer.Option("--rejoin", help="The term escapes the cancellation.")]
 
 
@@ -56,6 +65,7 @@ def put_term(
     member_id: Annotated[str | None, typer.Option(help="Default: the membership's id.")] = None,
     plan: Annotated[str | None, typer.Option(help="A label for lists.")] = None,
     rejoin: Rejoin = False,
+    issued_at: IssuedAt = None,
 ) -> None:
     """Enrol a membership, add a term to it, or correct one."""
     record = cli.app.memberships.put_term(
@@ -68,19 +78,26 @@ def put_term(
         member_id=member_id,
         plan=plan,
         rejoin=rejoin,
+        issued_at=issued_at,
         actor=actor(),
     )
     _done(cli, record)
 
 
 @command(commands, "remove-term", "memberships remove-term gym-1 m-17 inv-901")
-def remove_term(cli: Session, tenant: Tenant, membership: Membership, term: str) -> None:
-    """Remove a term. Its id cannot be used again."""
-    record = cli.app.memberships.get(tenant, membership)
-    held = [known.term_id for known in record.terms]
-    if term not in (*held, *record.removed_terms):  # Typed by hand, an unknown id is a slip.
-        raise NotFound(f"{membership} has no term {term!r}; it has {', '.join(held) or 'none'}")
-    _done(cli, cli.app.memberships.remove_term(tenant, membership, term, actor=actor()))
+def remove_term(
+    cli: Session, tenant: Tenant, membership: Membership, term: str, issued_at: IssuedAt = None
+) -> None:
+    """Remove a term. Only a put with a later --issued-at restores it."""
+    memberships = cli.app.memberships
+    if issued_at is None:  # The command was typed by hand, so an unknown id is a mistake.
+        record = memberships.get(tenant, membership)
+        ids = [known.term_id for known in record.terms]
+        if term not in (*ids, *record.removed_terms):
+            raise NotFound(f"{membership} has no term {term!r}; it has {', '.join(ids) or 'none'}")
+    _done(
+        cli, memberships.remove_term(tenant, membership, term, issued_at=issued_at, actor=actor())
+    )
 
 
 @command(commands, "renew", "memberships renew gym-1 m-17 inv-902 --period P1M")
@@ -94,8 +111,9 @@ def renew(
 ) -> None:
     """Add a term after the last one, or from today after a lapse."""
     memberships = cli.app.memberships
-    if term in [known.term_id for known in memberships.get(tenant, membership).terms]:
-        output.remark(f"Term {term} is already there, so nothing is added.")
+    with suppress(NotFound):  # The renewal itself says whether it is missing or was erased.
+        if term in [known.term_id for known in memberships.get(tenant, membership).terms]:
+            output.remark(f"Term {term} is already there, so nothing is added.")
     _done(cli, memberships.renew(tenant, membership, term, period, rejoin=rejoin, actor=actor()))
 
 
@@ -105,16 +123,26 @@ def cancel(
     tenant: Tenant,
     membership: Membership,
     last_day: Annotated[str, typer.Option(metavar="DATE", help="The last day of rights, or now.")],
+    issued_at: IssuedAt = None,
 ) -> None:
     """Cancel a membership."""
     day = date_or("now", "--last-day", last_day)
-    _done(cli, cli.app.memberships.cancel(tenant, membership, day, actor=actor()))
+    _done(
+        cli, cli.app.memberships.cancel(tenant, membership, day, issued_at=issued_at, actor=actor())
+    )
 
 
 @command(commands, "withdraw", "memberships withdraw gym-1 m-17")
-def withdraw(cli: Session, tenant: Tenant, membership: Membership) -> None:
+def withdraw(
+    cli: Session, tenant: Tenant, membership: Membership, issued_at: IssuedAt = None
+) -> None:
     """Withdraw a cancellation."""
-    _done(cli, cli.app.memberships.withdraw_cancellation(tenant, membership, actor=actor()))
+    _done(
+        cli,
+        cli.app.memberships.withdraw_cancellation(
+            tenant, membership, issued_at=issued_at, actor=actor()
+        ),
+    )
 
 
 @command(commands, "freeze", "memberships freeze gym-1 m-17 --ends-on 2027-02-28")

@@ -11,7 +11,7 @@ from dayroll.cli.output import counted
 from dayroll.cli.schedules import print_schedules, report_request
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.ids import SYSTEM_TENANT
-from dayroll.memberships.sweep.names import SWEEP_JOB, sweep_options
+from dayroll.memberships.sweep_names import SWEEP_JOB, sweep_options
 from dayroll.paging import every
 
 commands = group("")
@@ -26,13 +26,14 @@ def status(
     tenant: Annotated[str | None, typer.Argument(help="Only this workspace.")] = None,
 ) -> None:
     """Did last night run everywhere? Exits 1 if a schedule is paused, failing or late."""
-    found = (
-        cli.app.schedules.of_tenant(tenant) if tenant else list(every(cli.app.schedules.overview))
-    )
+    schedules, unreadable = cli.app.schedules, list[str]()
+    read = (lambda cursor: schedules.of_tenant(tenant)) if tenant else schedules.overview
+    found = list(every(read, on_unreadable=unreadable.append))
     found = [
         s for s in found if tenant or not (s.closed or (s.ok and s.tenant_id == SYSTEM_TENANT))
     ]
     trouble = [s for s in found if not s.ok]
+    troubled = len(trouble) + len(unreadable)
     retrying = [s for s in found if s.ok and any(run.error for run in s.requests)]
 
     def for_people() -> None:
@@ -44,11 +45,13 @@ def status(
         if shown:
             print_schedules(shown)
             print()
-        total = counted(len(found), "schedule")
-        print(f"Trouble in {len(trouble)} of {total}." if trouble else f"{total}, none behind.")
+        for message in unreadable:
+            print(output.cell(message))
+        total = counted(len(found) + len(unreadable), "schedule")
+        print(f"Trouble in {troubled} of {total}." if troubled else f"{total}, none behind.")
 
-    cli.show({"ok": not trouble, "schedules": found}, for_people)
-    raise typer.Exit(TROUBLE if trouble else 0)
+    cli.show({"ok": not troubled, "schedules": found, "unreadable": unreadable}, for_people)
+    raise typer.Exit(TROUBLE if troubled else 0)
 
 
 @command(commands, "sweep", "sweep gym-1 --wait", "sweep gym-1 --all --dry-run")
@@ -65,6 +68,7 @@ def sweep(
         run = cli.app.schedules.run_now(tenant, SWEEP_JOB, options=options, actor=actor())
         return report_request(cli, tenant, SWEEP_JOB, run, wait)
     preview = cli.app.forecasts.sweep_now(tenant, select_all=everything)
+    output.remark_each(preview.unreadable)
 
     def for_people() -> None:
         output.print_records(preview.changes, _CHANGE)
@@ -82,4 +86,12 @@ def forecast(
     nights: Annotated[int, typer.Option(help="How many nights ahead.")] = 14,
 ) -> None:
     """Show what the coming nights will change if no one renews."""
-    cli.table(cli.app.forecasts.nights(tenant, nights), _CHANGE)
+    found = cli.app.forecasts.nights(tenant, nights)
+    output.remark_each(found.unreadable)
+
+    def for_people() -> None:
+        output.print_records(found.items, _CHANGE)
+        if found.nights:
+            output.print_records(found.nights, "business_date changes terminations", "Totals")
+
+    cli.show(found.items, for_people)

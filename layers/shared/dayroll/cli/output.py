@@ -1,8 +1,10 @@
 """Results on standard output, as tables or JSON. Progress and remarks go to standard error."""
 
+import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
@@ -24,6 +26,11 @@ def print_json(value: object) -> None:
 
 def remark(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+def remark_each(messages: Iterable[str]) -> None:
+    for message in messages:
+        remark(cell(message))
 
 
 def cell(value: object) -> str:
@@ -97,13 +104,30 @@ def csv_file(path: Path | None) -> AbstractContextManager[TextIO]:
 
 @contextmanager
 def atomic_write(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Write a temporary file, and rename it to `path` once it is complete."""
-    draft = path.parent / f".{path.name}.{new_id()}"
+    """Replace a file only once the new one is complete, keeping its mode, owner and any symlink."""
     try:
-        with draft.open("w", encoding=encoding, newline="") as file:
-            yield file
-        draft.replace(path)
+        if path.exists() and not path.is_file():  # A device or a pipe cannot be replaced.
+            with path.open("w", encoding=encoding, newline="") as file:
+                yield file
+        else:
+            with _draft_of(Path(os.path.realpath(path)), encoding) as file:
+                yield file
     except OSError as error:
         raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _draft_of(target: Path, encoding: str) -> Iterator[TextIO]:
+    draft = target.with_name(f".dayroll-{new_id()}")
+    old = target.stat() if target.exists() else None
+    try:
+        draft.touch(0o600 if old else 0o666)
+        with draft.open("w", encoding=encoding, newline="") as file:
+            yield file
+        if old:
+            with suppress(PermissionError):  # Only root may give a file away.
+                os.chown(draft, old.st_uid, old.st_gid)
+            shutil.copymode(target, draft)
+        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

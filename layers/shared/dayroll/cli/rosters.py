@@ -8,6 +8,7 @@ import typer
 from dayroll.app import Dayroll
 from dayroll.cli import output
 from dayroll.cli.arguments import DryRun, Out, Tenant, file_options
+from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.output import counted
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.errors import InvalidInput
@@ -79,6 +80,11 @@ def export(cli: Session, tenant: Tenant, to: Out = None) -> None:
     if cli.json and to is None:
         raise InvalidInput("the export is CSV; for JSON use `dayroll memberships list --json`")
     with output.csv_file(to) as file:
-        cli.app.rosters.export(tenant, file)
+        unreadable = cli.app.rosters.export(tenant, file)
     if to:
         cli.say({"file": str(to)}, f"Wrote {to}.")
+    if unreadable:
+        output.remark_each(
+            [*unreadable, f"The export lacks {counted(len(unreadable), 'membership')}."]
+        )
+        raise typer.Exit(TROUBLE)

@@ -25,7 +25,7 @@ from dayroll.cli.arguments import (
 from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.errors import InvalidInput, Unavailable
-from dayroll.memberships.sweep.names import SWEEP_JOB
+from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.paging import every
 from dayroll.schedules.health import LATE_AFTER, ScheduleHealth
 from dayroll.schedules.schedule import Occurrence, OccurrenceStatus
@@ -34,6 +34,10 @@ from dayroll.schedules.service import PAUSE_REASON
 commands = group("Add, pause, resume, rerun and backfill scheduled jobs.")
 
 JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job's name.")]
+OnlyJob = Annotated[
+    str | None,
+    typer.Argument(metavar="[JOB]", help="The job's name, if the workspace has several."),
+]
 OnlyMissing = Annotated[
     bool, typer.Option("--only-missing", help="Leave stages that are current and not stale.")
 ]
@@ -90,6 +94,14 @@ def _values(option: str, given: list[str] | None) -> dict[str, Any]:
     return values
 
 
+def _only_job(cli: Session, tenant: str) -> str:
+    found = cli.app.schedules.of_tenant(tenant)
+    if len(found.items) != 1 or found.unreadable:
+        names = (f"{s.job}{' (paused)' if s.paused else ''}" for s in found.items)
+        raise InvalidInput(f"{tenant} has several jobs; name one of {', '.join(names)}")
+    return found.items[0].job
+
+
 def _show(cli: Session, schedule: ScheduleHealth) -> None:
     cli.show(schedule, lambda: print_schedules([schedule]))
 
@@ -102,7 +114,10 @@ def add(
     job: Annotated[str | None, typer.Option(help="Which job, if the file has several.")] = None,
     setting: Values = None,
 ) -> None:
-    """Schedule a job for a workspace, or update its timing and settings."""
+    """Schedule a job for a workspace, or update its timing and the settings that are given.
+
+    A setting of null is deleted.
+    """
     jobs = load_jobs(file)
     if len(chosen := [found for found in jobs if job in (None, found.name)]) != 1:
         raise InvalidInput(f"choose one of {', '.join(found.name for found in jobs)} with --job")
@@ -112,23 +127,33 @@ def add(
 
 @command(commands, "remove", "schedules remove gym-1 visits")
 def remove(cli: Session, tenant: Tenant, job: JobName) -> None:
-    """Stop a job for good. Its batches stay."""
-    cli.app.schedules.remove(tenant, job)
-    cli.say({"removed": job}, f"Removed {job} from {tenant}.")
+    """Stop a job for good, and say what it still owed. Its batches and history stay."""
+    removed = cli.app.schedules.remove(tenant, job)
+    lines = [f"Removed {job} from {tenant}."]
+    if job == SWEEP_JOB:
+        lines = [f"Replaced the damaged schedule of the sweep of {tenant}."]
+    if removed.first_owed:
+        lines.append(f"It owed {removed.first_owed} to {removed.last_owed}, which will not run.")
+    for request in removed.cancelled_requests:
+        through = request.request and request.request.through
+        dates = f"{request.business_date}{f' to {through}' if through else ''}"
+        lines.append(f"Cancelled its {request.kind} of {dates}.")
+    cli.say({"removed": job, **vars(removed)}, "\n".join(lines))
 
 
 @command(commands, "list", "schedules list gym-1")
 def list_(cli: Session, tenant: Tenant) -> None:
     """List a workspace's schedules."""
     found = cli.app.schedules.of_tenant(tenant)
-    cli.show(found, lambda: print_schedules(found))
+    output.remark_each(found.unreadable)
+    cli.show(found.items, lambda: print_schedules(found.items))
 
 
 @command(commands, "history", "schedules history gym-1", "schedules history gym-1 visits")
 def history(
     cli: Session,
     tenant: Tenant,
-    job: JobName = SWEEP_JOB,
+    job: Annotated[str, typer.Argument(help="The job's name. Default: sweep.")] = SWEEP_JOB,
     first: OptionalFirst = None,
     last: OptionalLast = None,
     limit: Limit = 30,
@@ -141,28 +166,32 @@ def history(
     )
 
 
-@command(commands, "pause", "schedules pause gym-1 --reason 'billing migration'")
+@command(commands, "pause", "schedules pause gym-1 sweep --reason 'billing migration'")
 def pause(
     cli: Session,
     tenant: Tenant,
-    job: JobName = SWEEP_JOB,
+    job: OnlyJob = None,
     reason: Annotated[str, typer.Option(help="Shown by status.")] = PAUSE_REASON,
 ) -> None:
     """Pause a schedule. A run that is under way finishes."""
+    job = job or _only_job(cli, tenant)
     _show(cli, cli.app.schedules.pause(tenant, job, reason=reason, actor=actor()))
 
 
-@command(commands, "resume", "schedules resume gym-1", "schedules resume --all")
+@command(commands, "resume", "schedules resume gym-1 sweep", "schedules resume --all")
 def resume(
     cli: Session,
     tenant: Annotated[str | None, typer.Argument(help="The workspace's tenant id.")] = None,
-    job: JobName = SWEEP_JOB,
+    job: OnlyJob = None,
     everything: Annotated[bool, typer.Option("--all", help="Each that paused itself.")] = False,
 ) -> None:
-    """Resume a schedule, or end its wait for a retry. It catches up at the next tick."""
+    """Resume a schedule, or end its wait for a retry or continuation. The next tick catches up."""
     if everything == bool(tenant):
         raise InvalidInput("name a workspace, or give --all")
-    found = [cli.app.schedules.resume(tenant, job)] if tenant else cli.app.schedules.resume_all()
+    if tenant:
+        found = [cli.app.schedules.resume(tenant, job or _only_job(cli, tenant))]
+    else:
+        found = cli.app.schedules.resume_all()
     cli.show(found, lambda: print_schedules(found))
 
 

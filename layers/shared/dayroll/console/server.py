@@ -12,7 +12,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from dayroll.api import calls
 from dayroll.api.errors import error_response
-from dayroll.api.grants import Forbidden
+from dayroll.api.grants import OPERATOR_GRANT, Forbidden
 from dayroll.api.handler import Api
 from dayroll.api.middleware import MAX_BODY_BYTES
 from dayroll.backend import Backend
@@ -94,7 +94,7 @@ class _Request(BaseHTTPRequestHandler):
         if not length.isdecimal() or len(length) > 9 or self.headers["Transfer-Encoding"]:
             raise InvalidInput("the request needs a Content-Length")
         body = self.rfile.read(min(int(length), MAX_BODY_BYTES + 1))
-        claims = calls.claims(self.server.actor, ["operator"])
+        claims = calls.claims(self.server.actor, [OPERATOR_GRANT])
         event = calls.event(self.command, self.path, claims, dict(self.headers), body)
         return calls.ApiReply.from_lambda(self.server.api(event, LambdaContext()))
 

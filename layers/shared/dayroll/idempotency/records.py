@@ -4,9 +4,11 @@ Every write is safe to repeat by itself, so a record is no lock: a request whose
 simply runs again.
 """
 
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Self
 
 from pynamodb.attributes import UnicodeAttribute
 from pynamodb.expressions.condition import Condition
@@ -15,10 +17,13 @@ from dayroll.aws import rows
 from dayroll.aws.rows import Key, RecordAttribute, Row, join_key, sortable_time
 from dayroll.backend import Backend
 from dayroll.errors import DayrollError, InvalidInput
+from dayroll.formats import SINCE_FORMAT_2
 from dayroll.ids import check_id
 
 KEPT_FOR = timedelta(hours=24)
-_MAX_BODY = 64 * 1024  # A larger reply is not stored, so its request runs again.
+# A longer body is stored compressed. The largest reply, a membership at its size limit, then takes
+# about half of DynamoDB's 400 KB.
+_MAX_PLAIN_BODY = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,26 @@ class StoredReply:
     body: str
 
 
+@dataclass(frozen=True)
+class _ReplyRecord:
+    status: int
+    body: str
+    zlib_body: bytes | None = field(default=None, metadata=SINCE_FORMAT_2)
+
+    @classmethod
+    def of(cls, reply: StoredReply) -> Self:
+        if len(reply.body) <= _MAX_PLAIN_BODY:
+            return cls(reply.status, reply.body)
+        return cls(reply.status, "", zlib.compress(reply.body.encode()))
+
+    def reply(self) -> StoredReply:
+        body = zlib.decompress(self.zlib_body).decode() if self.zlib_body else self.body
+        return StoredReply(self.status, body)
+
+
 class IdempotencyRow(Row):
     fingerprint = UnicodeAttribute()
-    reply = RecordAttribute(StoredReply, null=True)
+    reply = RecordAttribute(_ReplyRecord, null=True)
     due_pk = UnicodeAttribute()
     due_at = UnicodeAttribute()
 
@@ -53,13 +75,13 @@ def reply_once(
         if earlier.fingerprint != fingerprint:
             raise InvalidInput("this Idempotency-Key was used for a different request")
         if earlier.reply:
-            return earlier.reply
+            return earlier.reply.reply()
     unanswered = (IdempotencyRow.fingerprint == fingerprint) & IdempotencyRow.reply.does_not_exist()
     try:
-        row.reply = reply = act()
+        reply = act()
     except DayrollError:  # Nothing was done, so the key is freed for the corrected request.
         table.commit([rows.delete(row_key, unanswered)])
         raise
-    if len(reply.body) <= _MAX_BODY:
-        table.commit([rows.put(row, unanswered)])
+    row.reply = _ReplyRecord.of(reply)
+    table.commit([rows.put(row, unanswered)])
     return reply

@@ -11,7 +11,7 @@ from dayroll.local.box import Sandbox, sandbox
 from dayroll.local.emulator import emulator
 from dayroll.memberships.roster.file import Roster
 from dayroll.memberships.roster.service import ImportReport
-from dayroll.memberships.sweep.names import SWEEP_JOB
+from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.outbox.entries import Event
 from dayroll.paging import MAX_PAGE, every
 from dayroll.workspaces.workspace import WorkspaceSettings, check_days

@@ -36,23 +36,39 @@ def refresh_cache(
     Detections since the old cache's date are found under the old facts, so that a write records
     whatever a missed sweep would have.
     """
-    cached, day = old.cache, max(day, old.cache.as_of)
-    timeline = Timeline(old.facts, workspace.grace_days)
-    entered = timeline.entered_between(cached.as_of, day)
+    cached, timeline = old.cache, Timeline(old.facts, workspace.grace_days)
+    phase, entered = _phase_of(cached), timeline.phases_entered(cached.as_of, day)
+    detected_ahead = cached.detected_ahead
+    if day < cached.as_of:  # The workspace has moved to a zone where the date is earlier.
+        phase = timeline.phase_at(day).status
+        detected_ahead += detect(phase, timeline.phases_entered(day, cached.as_of))
     if facts_differ := facts is not old.facts and facts != old.facts:
         timeline = Timeline(facts, workspace.grace_days)
-        entered.append(timeline.at(day))
-    detections = detect(cached.status, entered)
+        entered.append(timeline.phase_at(day))
+    detections = tuple(d for d in detect(phase, entered) if d not in detected_ahead)
     cache, reminder = _cache_on(day, workspace, timeline, cached.terminated, cached.reminded)
+    if still_ahead := tuple(d for d in detected_ahead if d.effective_on > day):
+        cache = replace(cache, detected_ahead=still_ahead)
     if not (facts_differ or detections or reminder) and _equal_ignoring_date(cache, cached):
         return None
 
     status_event: EventType | None = None
     if cache.terminated != cached.terminated:
         status_event = EventType.TERMINATED if cache.terminated else EventType.REINSTATED
-    elif (cache.status, cache.access_through) != (cached.status, cached.access_through):
+    elif _announced(facts, cache) != _announced(old.facts, cached):
         status_event = EventType.CHANGED
-    return Refreshed(cache, entered[-1], cached.status, detections, status_event, reminder)
+    return Refreshed(cache, timeline.at(day), cached.status, detections, status_event, reminder)
+
+
+def _announced(facts: Facts, cache: Cache) -> tuple[object, ...]:
+    """Return what subscribers keep of a membership. A change to any of it needs an event."""
+    return facts.member_id, facts.plan, cache.status, cache.access_through
+
+
+def _phase_of(cache: Cache) -> Status:
+    if cache.status is not Status.FROZEN:
+        return cache.status
+    return Status.GRACE if (cache.covered_through or date.max) < cache.as_of else Status.ACTIVE
 
 
 def first_cache(
@@ -79,7 +95,7 @@ def _cache_on(
     """Return the cache for a day, and the reminder that is due on that day, if any."""
     stretch = timeline.at(day)
     status, end = stretch.status, stretch.covered_through
-    next_change, reminder = stretch.last and stretch.last + DAY, None
+    next_change, reminder = timeline.next_change(day), None
     if workspace.reminder_days and status is Status.ACTIVE and end:
         days_left = (end - day).days
         last_sent = min((r.days_before for r in sent if r.ends_on == end), default=None)

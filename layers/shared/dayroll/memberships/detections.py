@@ -7,7 +7,7 @@ from enum import StrEnum
 from dayroll.clock import DAY
 from dayroll.memberships.standing import ENDED, Status, Stretch
 
-_UNEXPIRED = (Status.UPCOMING, Status.ACTIVE, Status.FROZEN)
+_UNEXPIRED = (Status.UPCOMING, Status.ACTIVE)
 
 
 class DetectionKind(StrEnum):
@@ -25,15 +25,15 @@ class Detection:
     effective_on: date
 
 
-def detect(status: Status, entered: list[Stretch]) -> tuple[Detection, ...]:
-    """List the expiries and lapses of a membership that goes from `status` through `entered`."""
+def detect(status: Status, phases: list[Stretch]) -> tuple[Detection, ...]:
+    """List the expiries and lapses of a membership that goes from `status` through these phases."""
     found = []
-    for stretch in entered:
-        if stretch.status in (Status.GRACE, Status.LAPSED) and stretch.covered_through:
-            expiry = stretch.covered_through + DAY
+    for phase in phases:
+        if phase.status in (Status.GRACE, Status.LAPSED) and phase.covered_through:
+            expiry = phase.covered_through + DAY
             if status in _UNEXPIRED:
                 found.append(Detection(DetectionKind.EXPIRED, expiry))
-            if stretch.status is Status.LAPSED and status not in ENDED:
-                found.append(Detection(DetectionKind.LAPSED, stretch.first or expiry))
-        status = stretch.status
+            if phase.status is Status.LAPSED and status not in ENDED:
+                found.append(Detection(DetectionKind.LAPSED, phase.first or expiry))
+        status = phase.status
     return tuple(found)

@@ -6,24 +6,16 @@ from datetime import date
 
 from dateutil.relativedelta import relativedelta
 
-from dayroll.clock import DAY, check_date
+from dayroll.clock import DAY
 from dayroll.errors import Conflict, InvalidInput, NotFound
-from dayroll.ids import check_path_id
-from dayroll.memberships.coverage import NEVER, Span, day_number, merge_spans
 from dayroll.memberships.facts import Cancellation, Facts, Freeze, Term, sorted_terms
 from dayroll.memberships.standing import ENDED, Timeline
 
 _PERIOD = re.compile(r"P(?:(\d{1,3})Y)?(?:(\d{1,4})M)?(?:(\d{1,4})W)?(?:(\d{1,5})D)?", re.ASCII)
 
 
-class TermRemoved(Conflict):
-    """A term with this id was removed, so it cannot be put again."""
-
-    code = "term_removed"
-
-
 def parse_period(text: str) -> relativedelta:
-    match = _PERIOD.fullmatch(text.upper())
+    match = _PERIOD.fullmatch(str(text).upper())
     years, months, weeks, days = (int(n or 0) for n in (match.groups() if match else [0] * 4))
     if not (period := relativedelta(years=years, months=months, weeks=weeks, days=days)):
         raise InvalidInput(f"{text!r:.40} is not a period such as P1M, P1Y, P2W or P30D")
@@ -31,13 +23,13 @@ def parse_period(text: str) -> relativedelta:
 
 
 def put_term(facts: Facts, term: Term) -> Facts:
-    if term.checked().term_id in facts.removed:
-        raise TermRemoved(f"term {term.term_id!r} was removed and cannot be put again")
-    return replace(facts, terms=sorted_terms([*_without(facts, term.term_id), term]))
+    """Add or replace a term. If its id had been removed, the term is restored."""
+    terms = sorted_terms([*_without(facts, term.term_id), term])
+    return replace(facts, terms=terms, removed=tuple(t for t in facts.removed if t != term.term_id))
 
 
 def remove_term(facts: Facts, term_id: str) -> Facts:
-    removed = tuple(sorted({*facts.removed, check_path_id("term_id", term_id)}))
+    removed = tuple(sorted({*facts.removed, term_id}))
     return replace(facts, terms=tuple(_without(facts, term_id)), removed=removed)
 
 
@@ -45,59 +37,77 @@ def _without(facts: Facts, term_id: str) -> list[Term]:
     return [term for term in facts.terms if term.term_id != term_id]
 
 
-def renew(
+def renewal_term(
     facts: Facts, term_id: str, period: relativedelta, today: date, grace_days: int, rejoin: bool
-) -> Facts:
-    if facts.term(term_id):
-        return facts
-    paid = merge_spans(
-        Span(day_number(term.starts_on), last)
+) -> Term:
+    """Return the term that follows the last paid day, or that starts today after a lapse."""
+    paid_ends = [
+        last
         for term in facts.terms
-        if (last := min(day_number(term.ends_on), day_number(facts.cutoff(term))))
-        >= day_number(term.starts_on)
-    )
-    if not paid or Timeline(facts, grace_days).at(today).status in ENDED:
-        anchor = starts_on = today
-    elif paid[-1].last == NEVER:
+        if (last := min(term.ends_on or date.max, facts.cutoff(term) or date.max)) >= term.starts_on
+    ]
+    if not paid_ends or Timeline(facts, grace_days).at(today).status in ENDED:
+        starts_on = today
+    elif max(paid_ends) == date.max:
         raise Conflict("a lifetime membership cannot be renewed")
     else:
-        anchor, starts_on = date.fromordinal(paid[-1].first), date.fromordinal(paid[-1].last + 1)
-    rejoin = rejoin or facts.has_rejoined
-    last_day = facts.cutoff(Term(term_id, starts_on, None, rejoin=rejoin))
+        starts_on = max(paid_ends) + DAY
+    # Counting from the anniversary makes monthly terms start on 31 January, 28 February and
+    # 31 March, instead of drifting to the 28th.
+    anniversary = _anniversary(facts, starts_on)
+    ends_on = anniversary + (_months_between(anniversary, starts_on) + period) - DAY
+    latest = max(facts.terms, key=lambda term: term.ends_on or date.max, default=None)
+    grace = latest.grace_days if latest else None
+    term = Term(term_id, starts_on, ends_on, grace, rejoin or facts.has_rejoined).checked()
+    last_day = facts.cutoff(term)
     if last_day and starts_on > last_day and term_id not in facts.removed:
         raise Conflict(
             f"the membership is cancelled after {last_day}, so the renewal would give nothing; "
             "withdraw the cancellation, or mark the renewal rejoin"
         )
-    # If the term starts on a monthly anniversary of `anchor`, its length is counted from `anchor`.
-    # Terms then start on 31 January, 28 February and 31 March, instead of drifting to the 28th.
-    months = (starts_on.year - anchor.year) * 12 + starts_on.month - anchor.month
-    elapsed = relativedelta(months=months)
-    following = anchor + (elapsed + period) if anchor + elapsed == starts_on else starts_on + period
-    latest = max(facts.terms, key=lambda term: day_number(term.ends_on), default=None)
-    grace = latest.grace_days if latest else None
-    return put_term(facts, Term(term_id, starts_on, following - DAY, grace, rejoin))
+    return term
+
+
+def _anniversary(facts: Facts, starts_on: date) -> date:
+    """Go back through adjoining terms for as long as they start on the same day of the month.
+
+    The last day of a short month counts as any later day, so 28 February leads to 31 January.
+    """
+    start_by_end = {term.ends_on: term.starts_on for term in reversed(facts.terms)}
+    anniversary = start = starts_on
+    while earlier := start_by_end.get(start - DAY):
+        latest_in_month, other = sorted([anniversary, earlier], key=lambda day: -day.day)
+        if latest_in_month + _months_between(latest_in_month, other) != other:
+            break
+        anniversary, start = latest_in_month, earlier
+    return anniversary
+
+
+def _months_between(first: date, last: date) -> relativedelta:
+    return relativedelta(months=(last.year - first.year) * 12 + last.month - first.month)
 
 
 def cancel(facts: Facts, last_day: date) -> Facts:
-    """Cancel after `last_day`. If no rejoin term had begun by then, rejoin terms are not ended."""
-    check_date("last_day", last_day)
-    if any(known.last_day == last_day for known in facts.cancellations):
-        return facts
+    """Cancel after `last_day`. Rejoin terms end too, but only if one starts by that day."""
     if any(term.rejoin and term.starts_on <= last_day for term in facts.terms):
-        return _cancel_every_term(facts, last_day)
+        return cancel_every_term(facts, last_day)
     ended = facts.cancellation.ends_rejoins if facts.cancellation else ()
     return replace(facts, cancellation=Cancellation(last_day, ended))
 
 
 def cancel_now(facts: Facts, today: date) -> Facts:
-    old = facts.cancellation
-    already = old and old.last_day < today and not facts.has_rejoined
-    return facts if already else _cancel_every_term(facts, today - DAY)
+    return facts if is_past_cancellation(facts, today) else cancel_every_term(facts, today - DAY)
 
 
-def _cancel_every_term(facts: Facts, last_day: date) -> Facts:
-    """End rejoin terms too. The cancellation that they followed is kept, for the older terms."""
+def is_past_cancellation(facts: Facts, today: date) -> bool:
+    """Whether a cancellation has already ended every term."""
+    return (
+        bool(facts.cancellation and facts.cancellation.last_day < today) and not facts.has_rejoined
+    )
+
+
+def cancel_every_term(facts: Facts, last_day: date) -> Facts:
+    """Cancel all terms. After a rejoin, keep the previous cancellation for the older terms."""
     earlier = facts.cancellations if facts.has_rejoined else facts.earlier
     rejoins = tuple(sorted(term.term_id for term in facts.terms if term.rejoin))
     return replace(facts, cancellation=Cancellation(last_day, rejoins), earlier=earlier)

@@ -22,6 +22,7 @@ def events_for(tenant_id: str, new: Membership, refreshed: Refreshed) -> tuple[E
             sequence,
             membership_id=new.membership_id,
             member_id=new.facts.member_id,
+            plan=new.facts.plan,
             sequence=sequence,
             status=stretch.status,
             previous_status=refreshed.previous_status,

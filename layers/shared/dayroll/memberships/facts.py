@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 from dayroll.clock import check_date
 from dayroll.errors import InvalidInput
-from dayroll.ids import check_id, check_path_id
+from dayroll.ids import check_id
 from dayroll.workspaces.workspace import check_days
-
-MAX_TERMS = 1000  # This counts removed terms too. With the longest ids, they still fit one item.
-MAX_FREEZES = 100
-MAX_CANCELLATIONS = 50
 
 
 class Term(NamedTuple):
@@ -24,7 +21,7 @@ class Term(NamedTuple):
     cut_after: date | None = None  # An import's status column denied the rights after this day.
 
     def checked(self) -> "Term":
-        check_path_id("term_id", self.term_id)
+        check_id("term_id", self.term_id)
         _check_span(self.starts_on, self.ends_on)
         if self.grace_days is not None:
             check_days("grace_days", self.grace_days)
@@ -81,23 +78,27 @@ class Facts:
         return next((term for term in self.terms if term.term_id == term_id), None)
 
     def cutoff(self, term: Term) -> date | None:
-        """Return the day after which a cancellation or an import denies a term's rights, if any."""
+        """Return the day after which a cancellation or an import denies a term's rights, if any.
+
+        A cancellation does not end a later rejoin term, nor a plain term that starts with or after
+        that rejoin.
+        """
         if self.cancellation is None and not self.earlier:
             return term.cut_after
-        last_days = [c.last_day for c in self.cancellations if c.applies_to(term)]
+        last_days = [
+            cancellation.last_day
+            for cancellation, rejoined_on in self._rejoin_dates
+            if cancellation.applies_to(term) and (term.rejoin or term.starts_on < rejoined_on)
+        ]
         return min(filter(None, [term.cut_after, *last_days]), default=None)
 
-    def checked(self) -> "Facts":
-        check_path_id("member_id", self.member_id)
-        if self.plan is not None:
-            check_id("plan", self.plan, 256)
-        if len(self.terms) + len(self.removed) > MAX_TERMS:
-            raise InvalidInput(f"a membership has at most {MAX_TERMS} terms, removed ones included")
-        if len(self.freezes) > MAX_FREEZES:
-            raise InvalidInput(f"a membership has at most {MAX_FREEZES} freezes")
-        if len(self.cancellations) > MAX_CANCELLATIONS:
-            raise InvalidInput(f"a membership is cancelled at most {MAX_CANCELLATIONS} times")
-        return self
+    @cached_property
+    def _rejoin_dates(self) -> list[tuple[Cancellation, date]]:
+        """Pair each cancellation with the start of the first term that it does not apply to."""
+        return [
+            (c, min((t.starts_on for t in self.terms if not c.applies_to(t)), default=date.max))
+            for c in self.cancellations
+        ]
 
 
 def sorted_terms(terms: Iterable[Term]) -> tuple[Term, ...]:

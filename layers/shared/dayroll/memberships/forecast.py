@@ -1,5 +1,6 @@
 """What sweeps will do, worked out with the sweep's own rules. Nothing here writes."""
 
+import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
@@ -10,9 +11,15 @@ from dayroll.errors import InvalidInput
 from dayroll.memberships import store
 from dayroll.memberships.cache import Refreshed, refresh_cache
 from dayroll.memberships.membership import Membership
+from dayroll.memberships.plan import date_to_plan_for
 from dayroll.memberships.standing import Status
 from dayroll.memberships.sweep.select import Selection, choose_selection, select_holdings
 from dayroll.memberships.sweep.totals import SweepTotals, add_to_totals
+from dayroll.memberships.sweep_names import SWEEP_JOB
+from dayroll.outbox.entries import EventType
+from dayroll.paging import check_limit, decode_cursor, encode_cursor
+from dayroll.schedules.store import ScheduleStore
+from dayroll.workspaces.workspace import Workspace
 
 MAX_NIGHTS = 366
 
@@ -29,6 +36,25 @@ class ExpectedChange:
     events: list[str]
 
 
+@dataclass
+class NightTotals:
+    """How many memberships one date's sweep will publish events for, and how many it terminates."""
+
+    business_date: date
+    changes: int = 0
+    terminations: int = 0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The totals of each night that has any change, and one page of the changes, by date and id."""
+
+    nights: list[NightTotals]
+    items: list[ExpectedChange]
+    cursor: str | None
+    unreadable: list[str]
+
+
 @dataclass(frozen=True)
 class SweepPreview:
     """What a sweep would record and publish if it ran now."""
@@ -36,6 +62,7 @@ class SweepPreview:
     business_date: date
     totals: SweepTotals
     changes: list[ExpectedChange]
+    unreadable: list[str]
 
 
 class Forecasts:
@@ -46,37 +73,81 @@ class Forecasts:
 
     def sweep_now(self, tenant_id: str, *, select_all: bool = False) -> SweepPreview:
         """Make a dry run of a sweep at this moment."""
-        workspace = self._store.workspace(tenant_id)
-        today = workspace.today(self._backend.clock.now())
+        workspace, now = self._store.workspace(tenant_id), self._backend.clock.now()
+        today = workspace.today(now)
         totals = SweepTotals(choose_selection(self._backend, workspace, today, select_all))
-        changes = []
-        for membership in self._selected(tenant_id, totals.selection, today):
+        preview = SweepPreview(today, totals, [], [])
+        for membership in self._selected(tenant_id, totals.selection, today, preview.unreadable):
             totals.examined += 1
-            if refreshed := refresh_cache(workspace, membership, membership.facts, today):
+            day = date_to_plan_for(workspace, membership, today, now)
+            if refreshed := refresh_cache(workspace, membership, membership.facts, day):
                 add_to_totals(totals, refreshed)
-                changes += _expected(membership, refreshed)
-        return SweepPreview(today, totals, changes)
+                preview.changes.extend(_expected(membership, refreshed))
+        return preview
 
-    def nights(self, tenant_id: str, nights: int = 14) -> list[ExpectedChange]:
-        """List the changes of the coming nights, if no one renews."""
+    def nights(
+        self,
+        tenant_id: str,
+        nights: int = 14,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+    ) -> Forecast:
+        """Predict the coming nights, if no one renews. With no `limit`, all changes are listed.
+
+        While today's sweep has not run, its changes are listed first, under today's date.
+        """
         if not 1 <= nights <= MAX_NIGHTS:
             raise InvalidInput(f"nights must be from 1 to {MAX_NIGHTS}")
+        after = decode_cursor(cursor, tuple[date, str]) if cursor else (date.min, "")
+        totals: dict[date, NightTotals] = {}
+        unreadable: list[str] = []
+
+        def count_and_keep_those_after_cursor() -> Iterator[ExpectedChange]:
+            for change in self._changes(tenant_id, nights, unreadable):
+                night = totals.setdefault(change.business_date, NightTotals(change.business_date))
+                night.changes += 1
+                night.terminations += EventType.TERMINATED in change.events
+                if _position(change) > after:
+                    yield change
+
+        kept = count_and_keep_those_after_cursor()
+        if limit is None:
+            items = sorted(kept, key=_position)
+        else:
+            items = heapq.nsmallest(check_limit(limit) + 1, kept, key=_position)
+        has_more, items = len(items) > (limit or len(items)), items[:limit]
+        next_cursor = encode_cursor(_position(items[-1])) if has_more else None
+        return Forecast([totals[day] for day in sorted(totals)], items, next_cursor, unreadable)
+
+    def _changes(
+        self, tenant_id: str, nights: int, unreadable: list[str]
+    ) -> Iterator[ExpectedChange]:
         workspace = self._store.workspace(tenant_id)
         today = workspace.today(self._backend.clock.now())
+        schedule = ScheduleStore(self._backend).get(tenant_id, SWEEP_JOB).value
+        first, last = today if schedule.next_date <= today else today + DAY, today + nights * DAY
         selection = choose_selection(self._backend, workspace, today)
-        last, changes = today + nights * DAY, []
-        for membership in self._selected(tenant_id, selection, last):
-            day: date | None = today + DAY
-            while day and day <= last:
-                if refreshed := refresh_cache(workspace, membership, membership.facts, day):
-                    membership = replace(membership, cache=refreshed.cache)
-                    changes += _expected(membership, refreshed)
-                day = membership.cache.next_change and max(membership.cache.next_change, day + DAY)
-        return sorted(changes, key=lambda change: (change.business_date, change.membership_id))
+        for membership in self._selected(tenant_id, selection, last, unreadable):
+            yield from _changes_of(workspace, membership, first, last)
 
-    def _selected(self, tenant_id: str, selection: Selection, day: date) -> Iterator[Membership]:
-        for page in select_holdings(self._backend, tenant_id, selection, day):
-            yield from store.not_erased(page.items)
+    def _selected(
+        self, tenant_id: str, selection: Selection, day: date, unreadable: list[str]
+    ) -> Iterator[Membership]:
+        for page in map(store.enrolled, select_holdings(self._backend, tenant_id, selection, day)):
+            unreadable += page.unreadable
+            yield from page.items
+
+
+def _changes_of(
+    workspace: Workspace, membership: Membership, first: date, last: date
+) -> Iterator[ExpectedChange]:
+    day: date | None = max(first, membership.cache.as_of)
+    while day and day <= last:
+        if refreshed := refresh_cache(workspace, membership, membership.facts, day):
+            membership = replace(membership, cache=refreshed.cache)
+            yield from _expected(membership, refreshed)
+        day = membership.cache.next_change and max(membership.cache.next_change, day + DAY)
 
 
 def _expected(membership: Membership, refreshed: Refreshed) -> list[ExpectedChange]:
@@ -85,3 +156,7 @@ def _expected(membership: Membership, refreshed: Refreshed) -> list[ExpectedChan
     who = (membership.membership_id, membership.facts.member_id)
     change = ExpectedChange(cache.as_of, *who, refreshed.previous_status, cache.status, events)
     return [change] if events else []
+
+
+def _position(change: ExpectedChange) -> tuple[date, str]:
+    return change.business_date, change.membership_id

@@ -47,8 +47,10 @@ def to_journal_entry(
         "previous_status": refreshed.previous_status,
         "detections": refreshed.detections,
     }
+    if not (events := events_for(tenant_id, new, refreshed)):
+        # `from_journal.py` needs these two to mend a damaged record. An event would carry them.
+        note |= {"member_id": new.facts.member_id, "sequence": new.sequence}
     note = {name: value for name, value in note.items() if value}
-    events = events_for(tenant_id, new, refreshed)
     return JournalEntry(
         tenant_id, journal_subject(new.membership_id), new.revision, now, events, note
     )

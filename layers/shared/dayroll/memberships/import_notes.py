@@ -15,8 +15,8 @@ class ImportNotes:
     corrected_terms: frozenset[str] = frozenset()
     # Removed terms started on these days. A file without term ids does not add them again.
     removed_starts: tuple[date, ...] = ()
-    # This was the membership's last end when a freeze or cancellation was last lifted. A file with
-    # no later end is older than that, so its status does not freeze or cancel again.
+    # This is where the latest term ended when someone last lifted a freeze or cancellation. A file
+    # whose terms end no later is treated as old, so its status does not freeze or cancel again.
     reopened_through: date | None = None
     # A file's status column froze or cancelled the membership on this day. A newer file may lift
     # that freeze or cancellation, and no other.

@@ -1,11 +1,15 @@
 """A stored membership: its facts, and the cache of what subscribers were last told."""
 
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from typing import NamedTuple
 
+from dayroll.errors import UnreadableRecord
+from dayroll.formats import SINCE_FORMAT_2
+from dayroll.memberships.detections import Detection
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.import_notes import ImportNotes
+from dayroll.memberships.stamps import Stamps
 from dayroll.memberships.standing import Status
 
 
@@ -23,6 +27,8 @@ class Cache:
     next_change: date | None  # The first date on which a sweep must refresh this cache.
     terminated: bool  # Whether it has lapsed or been cancelled, and not been reinstated since.
     reminded: tuple[Reminder, ...] = ()  # The reminders that have been sent.
+    # These were recorded before a change of zone turned the date back, and are not recorded again.
+    detected_ahead: tuple[Detection, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,15 @@ class Membership:
     cache: Cache
     sequence: int  # The sequence number of the membership's last event.
     revision: int  # The position of the membership's last journal entry.
+    # None means that the facts are in format 1, and have not been edited since.
+    stamps: Stamps | None = field(default=None, metadata=SINCE_FORMAT_2)
+
+
+@dataclass(frozen=True)
+class AwaitingTerm:
+    """Removals or cancellations that arrived before any term. Readers see no membership yet."""
+
+    pending: Membership
 
 
 @dataclass(frozen=True)
@@ -41,6 +56,15 @@ class Tombstone:
 
     sequence: int
     revision: int
+    erased_at: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
 
 
-Found = Membership | Tombstone | None  # What the table can hold under a membership's id.
+# What the table can hold under a membership's id.
+Found = Membership | AwaitingTerm | Tombstone | UnreadableRecord | None
+
+
+def even_if_pending(found: Found) -> Membership | None:
+    """Return the stored membership, whether or not its first term has arrived."""
+    if isinstance(found, AwaitingTerm):
+        return found.pending
+    return found if isinstance(found, Membership) else None

@@ -6,38 +6,60 @@ Single writes, erasure, imports and sweeps differ only in the `Change` that they
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
+from dayroll.clock import DAY
+from dayroll.errors import UnreadableRecord
+from dayroll.ids import check_path_id
 from dayroll.memberships.cache import Refreshed, first_cache, refresh_cache
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.history import Cause
 from dayroll.memberships.import_notes import ImportNotes
-from dayroll.memberships.membership import Found, Membership, Tombstone
+from dayroll.memberships.limits import check_edit
+from dayroll.memberships.membership import (
+    AwaitingTerm,
+    Found,
+    Membership,
+    Tombstone,
+    even_if_pending,
+)
+from dayroll.memberships.stamps import NO_STAMPS, Stamps
 from dayroll.workspaces.workspace import Workspace
 
 
+class Moment(NamedTuple):
+    """The workspace, the business date and the instant for which a change is planned."""
+
+    workspace: Workspace
+    day: date
+    now: datetime
+
+
 class Draft(NamedTuple):
-    """What an edit wants a membership to hold. The last two fields apply only to a new one."""
+    """What an edit wants a membership to hold. The last three fields apply only to a new one."""
 
     facts: Facts
-    import_notes: ImportNotes
+    import_notes: ImportNotes = ImportNotes()
+    stamps: Stamps = NO_STAMPS
+    awaits_term: bool = False  # No term has arrived, so it is stored but not enrolled.
     announce: bool = True  # Whether enrolling it publishes an event.
     min_sequence: int = 0  # Its event sequence continues from at least this number.
 
 
-# An edit is given what is stored, the workspace and the date. None leaves what is stored alone.
-Edit = Callable[[Found, Workspace, date], Draft | None]
+# An edit is given what is stored. If it returns None, the stored facts stay as they are.
+Edit = Callable[[Found, Moment], Draft | None]
 
 
 class Change(NamedTuple):
     """A request to change one membership. It is planned again if another writer gets in first."""
 
     membership_id: str
-    edit: Edit
     cause: Cause
+    edit: Edit | None = None  # With no edit, only the cache is brought up to date.
     business_date: date | None = None  # None means today in the workspace's zone.
     allowed_when_closed: bool = False
+    replaces_damaged: bool = False  # If the record is damaged, a stand-in for it is edited.
     erases: bool = False  # After the edit's events, only a tombstone is stored.
 
 
@@ -47,46 +69,94 @@ class Plan(NamedTuple):
     refreshed: Refreshed | None = None  # None means that no journal entry is recorded.
 
 
-def plan_change(workspace: Workspace, before: Found, change: Change, day: date) -> Plan:
+def draft_of(found: Found, membership_id: str) -> Draft:
+    """Return the draft from which an edit starts: what is stored, or an empty membership."""
+    if isinstance(found, AwaitingTerm):
+        return draft_of(found.pending, membership_id)._replace(awaits_term=True)
+    if isinstance(found, Membership):
+        return Draft(found.facts, found.import_notes, found.stamps or NO_STAMPS)
+    erased_at = found.erased_at if isinstance(found, Tombstone) else None
+    stamps = Stamps(erased_at=erased_at) if erased_at else NO_STAMPS
+    return Draft(Facts(membership_id), stamps=stamps, awaits_term=True)
+
+
+def date_to_plan_for(
+    workspace: Workspace, found: Found, wanted: date | None, now: datetime
+) -> date:
+    """Return `wanted`, or today. A late sweep or a slow clock never turns a cache's date back.
+
+    Only a recent change of zone can, and then only as far as today.
+    """
+    today = workspace.today(now)
+    day = min(wanted or today, today)
+    if not isinstance(found, Membership) or found.cache.as_of <= day:
+        return day
+    changed_at = workspace.rules_changed_at
+    zone_may_have_changed = changed_at is not None and now - changed_at < 2 * DAY
+    return min(found.cache.as_of, today) if zone_may_have_changed else found.cache.as_of
+
+
+def plan_change(before: Found, change: Change, moment: Moment) -> Plan:
     """Work out the membership's new facts, cache, detections and events."""
     if not change.allowed_when_closed:
-        workspace.require_open()
-    if (draft := change.edit(before, workspace, day)) is None:
+        moment.workspace.require_open()
+    if isinstance(before, UnreadableRecord):
+        raise before
+    if change.edit is None:
+        return _plan_refresh(before, moment)
+    if (draft := change.edit(before, moment)) is None:
         return Plan(before, before)
-    if not isinstance(before, Membership) or draft.facts is not before.facts:
-        draft.facts.checked()
+    check_draft(change.membership_id, before, draft)
     if isinstance(before, Membership):
-        return _plan_update(workspace, before, draft, day)
-    return _plan_enrolment(workspace, change.membership_id, before, draft, day)
+        return _plan_update(before, draft, moment)
+    return _plan_enrolment(change.membership_id, before, draft, moment)
 
 
-def keep_facts(found: Found, workspace: Workspace, day: date) -> Draft | None:
-    """The edit that changes no fact, so that only the cache is brought up to date."""
-    return Draft(found.facts, found.import_notes) if isinstance(found, Membership) else None
+def check_draft(membership_id: str, before: Found, draft: Draft) -> None:
+    """Raise InvalidInput if a draft adds a bad id, or grows the membership past a limit."""
+    if before is None:
+        check_path_id("membership_id", membership_id)
+    old = even_if_pending(before)
+    check_edit(old.facts if old else None, draft.facts, draft.stamps)
 
 
-def _plan_update(workspace: Workspace, old: Membership, draft: Draft, day: date) -> Plan:
-    if refreshed := refresh_cache(workspace, old, draft.facts, day):
-        return Plan(old, _next_revision(old.membership_id, old, draft, refreshed), refreshed)
-    same_notes = draft.import_notes == old.import_notes
-    return Plan(old, old if same_notes else replace(old, import_notes=draft.import_notes))
+def _plan_refresh(old: Found, moment: Moment) -> Plan:
+    if isinstance(old, Membership) and (
+        refreshed := refresh_cache(moment.workspace, old, old.facts, moment.day)
+    ):
+        return Plan(old, _with_refresh(old, refreshed), refreshed)
+    return Plan(old, old)
+
+
+def _plan_update(old: Membership, draft: Draft, moment: Moment) -> Plan:
+    new = replace(old, facts=draft.facts, import_notes=draft.import_notes, stamps=draft.stamps)
+    if refreshed := refresh_cache(moment.workspace, old, draft.facts, moment.day):
+        return Plan(old, _with_refresh(new, refreshed), refreshed)
+    return Plan(old, old if new == old else new)
 
 
 def _plan_enrolment(
-    workspace: Workspace, membership_id: str, erased: Tombstone | None, draft: Draft, day: date
+    membership_id: str, before: AwaitingTerm | Tombstone | None, draft: Draft, moment: Moment
 ) -> Plan:
+    past = before.pending if isinstance(before, AwaitingTerm) else before or Tombstone(0, 0)
+    if isinstance(before, AwaitingTerm) and draft == draft_of(before, membership_id):
+        return Plan(before, before)
     refreshed = first_cache(
-        workspace, draft.facts, day, was_erased=erased is not None, announce=draft.announce
+        moment.workspace,
+        draft.facts,
+        moment.day,
+        was_erased=isinstance(before, Tombstone),
+        announce=draft.announce and not draft.awaits_term,
     )
-    past = erased or Tombstone(0, 0)
-    past = replace(past, sequence=max(past.sequence, draft.min_sequence))
-    return Plan(erased, _next_revision(membership_id, past, draft, refreshed), refreshed)
+    numbers = (max(past.sequence, draft.min_sequence), past.revision)
+    new = Membership(
+        membership_id, draft.facts, draft.import_notes, refreshed.cache, *numbers, draft.stamps
+    )
+    new = _with_refresh(new, refreshed)
+    return Plan(before, AwaitingTerm(new) if draft.awaits_term else new, refreshed)
 
 
-def _next_revision(
-    membership_id: str, past: Membership | Tombstone, draft: Draft, refreshed: Refreshed
-) -> Membership:
-    sequence, revision = past.sequence + len(refreshed.event_types), past.revision + 1
-    return Membership(
-        membership_id, draft.facts, draft.import_notes, refreshed.cache, sequence, revision
-    )
+def _with_refresh(membership: Membership, refreshed: Refreshed) -> Membership:
+    """Take the new cache, and count its events and its journal entry."""
+    sequence, revision = membership.sequence + len(refreshed.event_types), membership.revision + 1
+    return replace(membership, cache=refreshed.cache, sequence=sequence, revision=revision)

@@ -1,12 +1,14 @@
 """Reading memberships: one, one person's, or a list."""
 
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from functools import partial
 
 from dayroll.aws.parallel import parallel_map
 from dayroll.backend import Backend
 from dayroll.clock import check_date
-from dayroll.errors import InvalidInput, NotFound
+from dayroll.errors import InvalidInput, NotFound, UnreadableRecord
 from dayroll.memberships import door, history, store, views
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import HistoryEntry
@@ -18,6 +20,8 @@ from dayroll.workspaces.workspace import Workspace
 
 
 def require_membership(found: Found, membership_id: str) -> Membership:
+    if isinstance(found, UnreadableRecord):
+        raise found
     if not isinstance(found, Membership):
         raise NotFound(f"there is no membership {membership_id!r}")
     return found
@@ -45,16 +49,24 @@ class MembershipReads:
         ids = self._store.ids_held_by(tenant_id, member_id)
         workspace, found = self._store.read(tenant_id, ids)
         held = [m for m, _ in found if isinstance(m, Membership) and m.facts.member_id == member_id]
-        if not held:
-            raise NotFound(f"member {member_id!r} holds no membership")
         day = self._date_or_today(workspace, on)
-        return door.member_standing(member_id, held, workspace.grace_days, day)
+        standing = (
+            door.member_standing(member_id, held, workspace.grace_days, day) if held else None
+        )
+        # An unreadable membership might give rights, so it matters only if no other one does.
+        for error, _ in () if standing and standing.entitled else found:
+            if isinstance(error, UnreadableRecord):
+                raise error
+        if standing is None:
+            raise NotFound(f"member {member_id!r} holds no membership")
+        return standing
 
     def history(
         self, tenant_id: str, membership_id: str, cursor: str | None = None, limit: int = 100
     ) -> Page[HistoryEntry]:
         """List a membership's writes, detections and events, newest first."""
-        self._read(tenant_id, membership_id)
+        with suppress(UnreadableRecord):  # Its history is what an operator would mend it from.
+            self._read(tenant_id, membership_id)
         subject = journal_subject(membership_id)
         entries = self._backend.outbox.journal(tenant_id, subject, cursor, limit)
         return entries.map(history.from_journal_entry)
@@ -75,7 +87,7 @@ class MembershipReads:
         self._store.workspace(tenant_id)
         if status is None and ending_by is None:
             page = self._store.roster(tenant_id, cursor, check_limit(limit))
-            return Page([views.summary(m) for m in store.not_erased(page.items)], page.cursor)
+            return store.enrolled(page).map(views.summary)
         if (status := status or Status.ACTIVE) not in list(Status):
             raise InvalidInput(f"status must be one of {', '.join(Status)}")
         ending_by = ending_by and check_date("ending_by", ending_by)
@@ -83,8 +95,8 @@ class MembershipReads:
             tenant_id, Status(status), ending_by, cursor, check_limit(limit)
         )
         # The index can lag, so a membership that it lists may have another status by now.
-        matching = [m for m in store.not_erased(page.items) if m.cache.status == status]
-        return Page([views.summary(m) for m in matching], page.cursor)
+        summaries = store.enrolled(page).map(views.summary)
+        return replace(summaries, items=[s for s in summaries.items if s.status == status])
 
     def counts(self, tenant_id: str) -> dict[Status, int]:
         """Count memberships by cached status."""

@@ -1,32 +1,34 @@
 """The operations that change one membership."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from datetime import date
-from typing import Any
+from datetime import date, datetime
 
 from dayroll.clock import check_date
 from dayroll.errors import NotFound
-from dayroll.memberships import edits, views
+from dayroll.ids import MAX_ID_BYTES, check_id
+from dayroll.memberships import edits, ordered_writes, views
+from dayroll.memberships.errors import MembershipErased
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.facts import Facts, Freeze, Term
 from dayroll.memberships.history import Cause
-from dayroll.memberships.import_notes import ImportNotes
-from dayroll.memberships.membership import Found, Membership
-from dayroll.memberships.plan import Change, Draft
+from dayroll.memberships.limits import MAX_PLAN_BYTES
+from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
+from dayroll.memberships.ordered_writes import Issued, check_issued_at
+from dayroll.memberships.plan import Change, Draft, Moment, draft_of
 from dayroll.memberships.reading import MembershipReads, require_membership
 from dayroll.memberships.views import MembershipRecord
 from dayroll.memberships.writer import MembershipWriter
-from dayroll.workspaces.workspace import Workspace
 
-FactsEdit = Callable[[Facts, Workspace, date], Facts]
+DraftEdit = Callable[[Draft, Issued, Moment], Draft]
 
 
 class Memberships(MembershipReads):
     """Reads and changes memberships, as `app.memberships`.
 
     Each write is safe to repeat, publishes the events that it causes, and records `actor` in the
-    membership's history.
+    membership's history. `issued_at` is when the source system issued a write: of two writes to
+    one thing the later issued wins, and the other succeeds without changing anything. A write
+    with no `issued_at` beats whatever is stored.
     """
 
     def put_term(
@@ -41,35 +43,48 @@ class Memberships(MembershipReads):
         member_id: str | None = None,
         plan: str | None = None,
         rejoin: bool = False,
+        issued_at: datetime | None = None,
         actor: str | None = None,
     ) -> MembershipRecord:
         """Add or correct a term, enrolling the membership if it is new.
 
         Both dates are inclusive, and `ends_on=None` is for life. `member_id` defaults to the
-        membership's id. A `rejoin` term is not ended by the present cancellation.
+        membership's id. A `rejoin` term is not ended by the cancellations issued before it.
         """
         term = Term(term_id, starts_on, ends_on, grace_days, rejoin).checked()
-        given = {"member_id": member_id, "plan": plan}
-        about: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        given = {"member_id": (member_id, MAX_ID_BYTES), "plan": (plan, MAX_PLAN_BYTES)}
+        labels = {
+            name: check_id(name, v, limit) for name, (v, limit) in given.items() if v is not None
+        }
 
-        def edit(facts: Facts, *_: object) -> Facts:
-            return replace(edits.put_term(facts, term), **about)
+        def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
+            draft = ordered_writes.put_term(draft, term, issued)
+            for name, value in labels.items():
+                draft = ordered_writes.set_label(draft, name, value, issued)
+            return draft._replace(awaits_term=False)
 
-        cause = Cause("put_term", actor, term._asdict() | about)
-        return self._write(tenant_id, membership_id, edit, cause, enrols=True)
+        cause = Cause("put_term", actor, term._asdict() | labels)
+        return self._write(
+            tenant_id, membership_id, edit, cause, issued_at, creates=True, rejoins=rejoin
+        )
 
     def remove_term(
-        self, tenant_id: str, membership_id: str, term_id: str, *, actor: str | None = None
+        self,
+        tenant_id: str,
+        membership_id: str,
+        term_id: str,
+        *,
+        issued_at: datetime | None = None,
+        actor: str | None = None,
     ) -> MembershipRecord:
-        """Remove a term and refuse its id from now on, even if the term has not arrived yet."""
+        """Remove a term, even one that has not arrived yet, as after a refund."""
+        check_id("term_id", term_id)
+
+        def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
+            return ordered_writes.remove_term(draft, term_id, issued)
+
         cause = Cause("remove_term", actor, {"term_id": term_id})
-        return self._write(
-            tenant_id,
-            membership_id,
-            lambda f, *_: edits.remove_term(f, term_id),
-            cause,
-            enrols=True,
-        )
+        return self._write(tenant_id, membership_id, edit, cause, issued_at, creates=True)
 
     def renew(
         self,
@@ -84,8 +99,12 @@ class Memberships(MembershipReads):
         """Add a term of an ISO 8601 period such as P1M. A repeat adds nothing."""
         length = edits.parse_period(period)
 
-        def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
-            return edits.renew(facts, term_id, length, today, workspace.grace_days, rejoin)
+        def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
+            if draft.facts.term(term_id):
+                return draft
+            grace_days = moment.workspace.grace_days
+            term = edits.renewal_term(draft.facts, term_id, length, moment.day, grace_days, rejoin)
+            return ordered_writes.put_term(draft, term, issued)
 
         cause = Cause("renew", actor, {"term_id": term_id, "period": period})
         return self._write(tenant_id, membership_id, edit, cause)
@@ -96,24 +115,37 @@ class Memberships(MembershipReads):
         membership_id: str,
         last_day: date | None = None,
         *,
+        issued_at: datetime | None = None,
         actor: str | None = None,
     ) -> MembershipRecord:
-        """End rights after `last_day`. With no date, end them now unless they already have."""
+        """End rights after `last_day`. With no date they end now, or on the day of `issued_at`.
 
-        def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
-            return edits.cancel(facts, last_day) if last_day else edits.cancel_now(facts, today)
+        With `issued_at`, the cancellation is kept even if the membership has not arrived yet.
+        """
+        if last_day is not None:
+            check_date("last_day", last_day)
 
-        cause = Cause("cancel", actor, {"last_day": last_day})
-        return self._write(tenant_id, membership_id, edit, cause)
+        def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
+            return ordered_writes.cancel(draft, last_day, issued, moment)
+
+        cause, creates = Cause("cancel", actor, {"last_day": last_day}), issued_at is not None
+        return self._write(tenant_id, membership_id, edit, cause, issued_at, creates=creates)
 
     def withdraw_cancellation(
-        self, tenant_id: str, membership_id: str, *, actor: str | None = None
+        self,
+        tenant_id: str,
+        membership_id: str,
+        *,
+        issued_at: datetime | None = None,
+        actor: str | None = None,
     ) -> MembershipRecord:
         """Take back the latest cancellation."""
-        cause = Cause("withdraw_cancellation", actor)
-        return self._write(
-            tenant_id, membership_id, lambda facts, *_: edits.withdraw_cancellation(facts), cause
-        )
+
+        def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
+            return ordered_writes.withdraw_cancellation(draft, issued)
+
+        cause, creates = Cause("withdraw_cancellation", actor), issued_at is not None
+        return self._write(tenant_id, membership_id, edit, cause, issued_at, creates=creates)
 
     def freeze(
         self,
@@ -125,13 +157,13 @@ class Memberships(MembershipReads):
         credit: bool = True,
         actor: str | None = None,
     ) -> MembershipRecord:
-        """Suspend rights, from today by default. With `credit`, frozen days are given back."""
+        """Suspend rights, from today by default. With `credit`, covered days are given back."""
 
-        def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
+        def edit(facts: Facts, today: date) -> Facts:
             return edits.freeze(facts, Freeze(starts_on or today, ends_on, credit))
 
         cause = Cause("freeze", actor, {"starts_on": starts_on, "ends_on": ends_on})
-        return self._write(tenant_id, membership_id, edit, cause)
+        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
 
     def end_freeze(
         self,
@@ -144,10 +176,12 @@ class Memberships(MembershipReads):
     ) -> MembershipRecord:
         """Move the last day of the freeze that has this start. An earlier `ends_on` removes it."""
         check_date("starts_on", starts_on)
+
+        def edit(facts: Facts, today: date) -> Facts:
+            return edits.end_freeze(facts, starts_on, ends_on)
+
         cause = Cause("end_freeze", actor, {"starts_on": starts_on, "ends_on": ends_on})
-        return self._write(
-            tenant_id, membership_id, lambda f, *_: edits.end_freeze(f, starts_on, ends_on), cause
-        )
+        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
 
     def unfreeze(
         self,
@@ -159,24 +193,31 @@ class Memberships(MembershipReads):
     ) -> MembershipRecord:
         """Give rights back from a date, today by default."""
 
-        def edit(facts: Facts, workspace: Workspace, today: date) -> Facts:
+        def edit(facts: Facts, today: date) -> Facts:
             return edits.unfreeze(facts, check_date("on", on or today))
 
-        return self._write(tenant_id, membership_id, edit, Cause("unfreeze", actor, {"on": on}))
+        cause = Cause("unfreeze", actor, {"on": on})
+        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
 
     def erase(self, tenant_id: str, membership_id: str) -> None:
         """Terminate a membership, then delete all but a tombstone. Repeat the call if it fails."""
 
-        def terminate(found: Found, workspace: Workspace, today: date) -> Draft | None:
+        def terminate(found: Found, moment: Moment) -> Draft | None:
             if not isinstance(found, Membership) or found.cache.terminated:
                 return None
-            return Draft(edits.cancel_now(found.facts, today), found.import_notes)
+            draft = draft_of(found, membership_id)
+            return draft._replace(facts=edits.cancel_now(found.facts, moment.day))
 
         change = Change(
-            membership_id, terminate, Cause("erase"), allowed_when_closed=True, erases=True
+            membership_id,
+            Cause("erase"),
+            terminate,
+            allowed_when_closed=True,
+            replaces_damaged=True,
+            erases=True,
         )
-        erased = MembershipWriter(self._backend).apply(tenant_id, change).plan.after
-        if erased is None:
+        after = MembershipWriter(self._backend).apply(tenant_id, change).plan.after
+        if not (erased := after if isinstance(after, Tombstone) else even_if_pending(after)):
             raise NotFound(f"there is no membership {membership_id!r}")
         subject = journal_subject(membership_id)
         self._backend.outbox.delete_journal(tenant_id, subject, through=erased.revision)
@@ -185,21 +226,40 @@ class Memberships(MembershipReads):
         self,
         tenant_id: str,
         membership_id: str,
-        edit_facts: FactsEdit,
+        edit_draft: DraftEdit,
         cause: Cause,
-        enrols: bool = False,
+        issued_at: datetime | None = None,
+        *,
+        creates: bool = False,
+        rejoins: bool = False,
     ) -> MembershipRecord:
-        """Apply an edit of the facts. With `enrols`, a missing membership starts with none."""
+        """Apply an edit. One that `creates` needs no membership; one that `rejoins` may follow an
+        erasure.
+        """
+        if issued_at := check_issued_at(issued_at, self._backend.clock.now()):
+            cause = cause._replace(details={**(cause.details or {}), "issued_at": issued_at})
 
-        def edit(found: Found, workspace: Workspace, today: date) -> Draft:
-            if enrols and not isinstance(found, Membership):
-                before, notes = Facts(membership_id), ImportNotes()
-            else:
-                old = require_membership(found, membership_id)
-                before, notes = old.facts, old.import_notes
-            after = edit_facts(before, workspace, today)
-            return Draft(after, notes.after_manual_edit(before, after))
+        def edit(found: Found, moment: Moment) -> Draft:
+            old = draft_of(found, membership_id)
+            predates_erasure = issued_at is not None and issued_at < old.stamps.erased_at
+            if predates_erasure or (isinstance(found, Tombstone) and not rejoins):
+                raise MembershipErased(
+                    f"membership {membership_id!r} was erased; only a rejoin term that is issued "
+                    "after that, or an import with --overwrite, starts it again"
+                )
+            if not creates:
+                require_membership(found, membership_id)
+            new = edit_draft(old, Issued(issued_at, moment.now), moment)
+            return new._replace(
+                import_notes=old.import_notes.after_manual_edit(old.facts, new.facts)
+            )
 
-        done = MembershipWriter(self._backend).apply(tenant_id, Change(membership_id, edit, cause))
-        new = require_membership(done.plan.after, membership_id)
-        return views.record(done.workspace, new, done.day)
+        done = MembershipWriter(self._backend).apply(tenant_id, Change(membership_id, cause, edit))
+        membership = even_if_pending(done.plan.after)
+        assert membership
+        return views.record(done.moment.workspace, membership, done.moment.day)
+
+
+def _of_facts(edit_facts: Callable[[Facts, date], Facts]) -> DraftEdit:
+    """Adapt an edit of the facts that have no stamps, which are the freezes."""
+    return lambda draft, _, moment: draft._replace(facts=edit_facts(draft.facts, moment.day))

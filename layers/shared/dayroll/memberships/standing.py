@@ -29,6 +29,10 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
+# Raise this when a release computes any standing differently. Each workspace's next sweep then
+# selects all holdings.
+STANDING_VERSION = 2
+
 ENTITLED = (Status.ACTIVE, Status.GRACE)
 ENDED = (Status.LAPSED, Status.CANCELLED)
 
@@ -64,30 +68,44 @@ class Standing:
 
 
 class Timeline:
-    """A membership's whole life, as stretches that follow one another without a gap."""
+    """A membership's whole life, as `stretches` that follow one another without a gap.
+
+    Its phases are the stretches that it would have if frozen days kept their other status. Expiry
+    and lapse are changes of phase, so a freeze neither hides nor repeats them.
+    """
 
     def __init__(self, facts: Facts, grace_days: int) -> None:
         self.facts = facts
         covered = covered_spans(facts, grace_days)
-        changes = _status_changes(facts, covered)
-        self._starts = [day for day, _, _ in changes]
-        self.stretches: list[Stretch] = []
-        ends = [day - 1 for day in self._starts[1:]] + [NEVER]
-        access = 0
-        for index, (first, status, covered_last) in enumerate(changes):
-            if status in ENTITLED and first > access:
-                closing = (c[0] - 1 for c in changes[index:] if c[1] not in ENTITLED)
-                access = next(closing, NEVER)
-            days = (first, ends[index], covered_last, access)
-            self.stretches.append(Stretch(status, *map(date_of, days)))
+        self._phase_starts, self._phases = _stretches(facts, covered, [])
+        self._starts, self.stretches = (
+            _stretches(facts, covered, frozen_spans(facts.freezes))
+            if facts.freezes
+            else (self._phase_starts, self._phases)
+        )
 
     def at(self, day: date) -> Stretch:
-        return self.stretches[self._index_at(day)]
+        stretch = self.stretches[_index_at(self._starts, day)]
+        if stretch.status is Status.FROZEN:  # One freeze can outlast several covered spans.
+            return stretch._replace(covered_through=self.phase_at(day).covered_through)
+        return stretch
 
-    def entered_between(self, after: date, through: date) -> list[Stretch]:
-        """List the stretches that begin in (after, through], or else the one holding `through`."""
-        first, last = self._index_at(after), self._index_at(through)
-        return self.stretches[min(first + 1, last) : last + 1]
+    def phase_at(self, day: date) -> Stretch:
+        return self._phases[_index_at(self._phase_starts, day)]
+
+    def phases_entered(self, after: date, through: date) -> list[Stretch]:
+        """List the phases that start after `after`, up to `through`; or else the present one."""
+        first, last = (_index_at(self._phase_starts, day) for day in (after, through))
+        return self._phases[min(first + 1, last) : last + 1]
+
+    def next_change(self, day: date) -> date | None:
+        """Return the first day after `day` on which the status or the phase is different."""
+        last = min(self.at(day).last or date.max, self.phase_at(day).last or date.max)
+        return None if last == date.max else last + DAY
+
+    def has_rights_from(self, day: date) -> bool:
+        """Whether the membership gives rights on `day` or on any later one."""
+        return any(s.status in ENTITLED for s in self.stretches[_index_at(self._starts, day) :])
 
     def ends_by_cancellation(self, stretch: Stretch) -> bool:
         """Whether a cancellation applies to the stretch's coverage, so that no renewal is due."""
@@ -100,9 +118,6 @@ class Timeline:
         entitled, changes_on = s.status in ENTITLED, s.last and s.last + DAY
         dates = (s.access_through, s.covered_through, s.first, changes_on)
         return Standing(day, s.status, entitled, *dates, self._reason(s))
-
-    def _index_at(self, day: date) -> int:
-        return bisect_right(self._starts, day.toordinal()) - 1
 
     def _reason(self, s: Stretch) -> str:
         match s.status:
@@ -123,12 +138,34 @@ class Timeline:
         return "every term was removed"
 
 
-def _status_changes(facts: Facts, covered: list[Span]) -> list[tuple[int, Status, int]]:
+def _index_at(starts: list[int], day: date) -> int:
+    return bisect_right(starts, day.toordinal()) - 1
+
+
+def _stretches(
+    facts: Facts, covered: list[Span], freezes: list[Span]
+) -> tuple[list[int], list[Stretch]]:
+    """Return the stretches, after a list of their first days' numbers."""
+    changes = _status_changes(facts, covered, freezes)
+    starts = [day for day, _, _ in changes]
+    ends = [day - 1 for day in starts[1:]] + [NEVER]
+    stretches, access_last = [], 0
+    for index, (first, status, covered_last) in enumerate(changes):
+        if status in ENTITLED and first > access_last:
+            rights_ends = (day - 1 for day, later, _ in changes[index:] if later not in ENTITLED)
+            access_last = next(rights_ends, NEVER)
+        days = (first, ends[index], covered_last, access_last)
+        stretches.append(Stretch(status, *map(date_of, days)))
+    return starts, stretches
+
+
+def _status_changes(
+    facts: Facts, covered: list[Span], freezes: list[Span]
+) -> list[tuple[int, Status, int]]:
     """List (day, new status, last day of the latest covered span that has begun by then)."""
     if not facts.terms:
         return [(0, Status.CANCELLED, 0)]
     last_days = [day_number(cancellation.last_day) for cancellation in facts.cancellations]
-    freezes = frozen_spans(facts.freezes) if facts.freezes else []
     edges = {last_day + 1 for last_day in last_days}
     for first, last, grace in (*covered, *freezes):
         edges |= {first, last + 1, last + grace + 1}
@@ -142,9 +179,10 @@ def _status_changes(facts: Facts, covered: list[Span]) -> list[tuple[int, Status
             covered_last = covered[begun].last
             grace_last = max(grace_last, covered_last + covered[begun].grace)
             begun += 1
-        if day <= covered_last:
-            is_frozen = freezes and any(span.first <= day <= span.last for span in freezes)
-            status = Status.FROZEN if is_frozen else Status.ACTIVE
+        if day <= grace_last and any(span.first <= day <= span.last for span in freezes):
+            status = Status.FROZEN
+        elif day <= covered_last:
+            status = Status.ACTIVE
         elif day <= grace_last:
             status = Status.GRACE
         elif any(day > last_day >= covered_last for last_day in last_days):

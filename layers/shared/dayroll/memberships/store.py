@@ -1,19 +1,20 @@
 """Memberships in the table, with the indexes that find them by due date, status and member."""
 
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, datetime
 
 from pynamodb.attributes import UnicodeAttribute
 
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Query
-from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, join_key
+from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, join_key, version_of
 from dayroll.backend import Backend
-from dayroll.ids import check_path_id
-from dayroll.memberships.membership import Found, Membership, Tombstone
+from dayroll.errors import UnreadableRecord
+from dayroll.ids import check_id
+from dayroll.memberships.membership import AwaitingTerm, Found, Membership, Tombstone
 from dayroll.memberships.standing import Status
 from dayroll.memberships.stored_form import MembershipAttribute
-from dayroll.paging import Page
+from dayroll.paging import Page, every
 from dayroll.workspaces import store as workspace_store
 from dayroll.workspaces.workspace import Workspace
 
@@ -22,6 +23,7 @@ Stored = Versioned[Found]
 
 class MembershipRow(Row):
     membership = MembershipAttribute(null=True)
+    pending = MembershipAttribute(null=True)  # It awaits its first term, and is in no index.
     tombstone = RecordAttribute(Tombstone, null=True)
     due_pk = UnicodeAttribute(null=True)
     due_at = UnicodeAttribute(null=True)
@@ -34,7 +36,7 @@ def _roster_partition(tenant_id: str) -> str:
 
 
 def _key(tenant_id: str, membership_id: str) -> Key:
-    return Key(_roster_partition(tenant_id), check_path_id("membership_id", membership_id))
+    return Key(_roster_partition(tenant_id), check_id("membership_id", membership_id))
 
 
 def _member_link(tenant_id: str, membership: Membership) -> Key:
@@ -56,22 +58,37 @@ def id_of(item: Item) -> str:
 
 
 def load(item: Item | None) -> Stored:
+    """An unreadable item gives its error as the value, for the caller to raise or report."""
     if item is None:
         return Versioned(None, None)
-    row = MembershipRow.load(item)
-    return Versioned(row.membership or row.tombstone, row.version)
+    try:
+        row = MembershipRow.load(item)
+        found = row.membership or row.tombstone or (row.pending and AwaitingTerm(row.pending))
+        if not found:
+            raise UnreadableRecord(f"{'/'.join(Key.of(item))} is damaged (it holds no record)")
+    except UnreadableRecord as error:
+        advice = "" if error.later_format else "; erase it, or import it with --overwrite"
+        message = f"membership {id_of(item)!r} cannot be read: {error}{advice}"
+        return Versioned(
+            UnreadableRecord(message, later_format=error.later_format), version_of(item)
+        )
+    return Versioned(found, row.version)
 
 
-def not_erased(items: Iterable[Item]) -> list[Membership]:
-    return [found for item in items if isinstance(found := load(item).value, Membership)]
+def enrolled(page: Page[Item]) -> Page[Membership]:
+    """Load a page, leaving out erased ids and those that await their first term."""
+    found = [load(item).value for item in page.items]
+    unreadable = [str(error) for error in found if isinstance(error, UnreadableRecord)]
+    return Page([m for m in found if isinstance(m, Membership)], page.cursor, unreadable)
 
 
-def put_if_version(tenant_id: str, new: Membership, read: Stored) -> list[Write]:
+def put_if_version(tenant_id: str, new: Membership, read: Stored, enrolled: bool) -> list[Write]:
     """Closes the race between a sweep and a write, or between two writes: the loser is refused."""
-    cache = new.cache
+    key, cache = Key(_roster_partition(tenant_id), new.membership_id), new.cache
+    if not enrolled:
+        return [rows.put_if_version(MembershipRow(*key, pending=new), read.version)]
     row = MembershipRow(
-        _roster_partition(tenant_id),
-        new.membership_id,
+        *key,
         membership=new,
         list_pk=_status_partition(tenant_id, cache.status),
         list_sk=join_key(cache.covered_through or "open", new.membership_id),
@@ -80,15 +97,20 @@ def put_if_version(tenant_id: str, new: Membership, read: Stored) -> list[Write]
         row.due_pk, row.due_at = join_key("DUE", tenant_id), cache.next_change.isoformat()
     writes = [rows.put_if_version(row, read.version)]
     old = read.value if isinstance(read.value, Membership) else None
-    if old is None or old.facts.member_id != new.facts.member_id:
+    member_changed = old is not None and old.facts.member_id != new.facts.member_id
+    # With no terms, `old` may be the stand-in for a damaged record, whose link is not known.
+    if old is None or member_changed or not old.facts.terms:
         writes.append(rows.put(Row(*_member_link(tenant_id, new))))
-        writes += [rows.delete(_member_link(tenant_id, old))] if old else []
+    if old and member_changed:
+        writes.append(rows.delete(_member_link(tenant_id, old)))
     return writes
 
 
-def write_tombstone(tenant_id: str, last: Membership, expected_version: str | None) -> list[Write]:
-    """Closes the race between an erasure and a write, whose event the tombstone must count."""
-    tombstone = Tombstone(last.sequence, last.revision)
+def write_tombstone(
+    tenant_id: str, last: Membership, expected_version: str | None, now: datetime
+) -> list[Write]:
+    """Replace the row with a tombstone, unless another write has changed it since it was read."""
+    tombstone = Tombstone(last.sequence, last.revision, now)
     row = MembershipRow(*_key(tenant_id, last.membership_id), tombstone=tombstone)
     return [rows.put_if_version(row, expected_version), rows.delete(_member_link(tenant_id, last))]
 
@@ -108,11 +130,15 @@ class MembershipStore:
         return workspace, [load(items.get(key)) for key in keys]
 
     def ids_held_by(self, tenant_id: str, member_id: str) -> list[str]:
-        partition = join_key("MEMBER", tenant_id, check_path_id("member_id", member_id))
+        partition = join_key("MEMBER", tenant_id, check_id("member_id", member_id))
         return [id_of(item) for item in self._table.query_all(Query(partition))]
 
     def roster(self, tenant_id: str, cursor: str | None, limit: int) -> Page[Item]:
         return self._table.query(Query(_roster_partition(tenant_id)), cursor, limit)
+
+    def has_had_memberships(self, tenant_id: str) -> bool:
+        items = every(lambda cursor: self.roster(tenant_id, cursor, limit=10))
+        return any("pending" not in item for item in items)
 
     def with_status(
         self, tenant_id: str, status: Status, ending_by: date | None, cursor: str | None, limit: int

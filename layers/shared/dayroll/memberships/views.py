@@ -31,7 +31,7 @@ class FreezeView:
 
 @dataclass(frozen=True)
 class CancellationView:
-    """A cancellation, after whose `last_day` there are no rights."""
+    """A cancellation. After its `last_day`, only a later rejoin gives rights."""
 
     last_day: date
 

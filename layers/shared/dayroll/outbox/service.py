@@ -1,8 +1,9 @@
 """Publishing journal entries' events, and reading them back."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import islice
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -74,7 +75,17 @@ class Outbox:
     ) -> Page[JournalEntry]:
         """List a subject's entries, newest first."""
         page = self._store.of_subject(tenant_id, subject, cursor, check_limit(limit))
-        return page.map(lambda row: row.entry)
+        return page.map(store.load)
+
+    def whole_journal(self, tenant_id: str, subject: str) -> Iterator[JournalEntry]:
+        """Yield a subject's readable entries, newest first, reading a few at a time."""
+        read = partial(self.journal, tenant_id, subject, limit=50)
+        return every(read, on_unreadable=log.warning)
+
+    def last_position(self, tenant_id: str, subject: str) -> int:
+        """Return the position of a subject's newest entry, readable or not; 0 if there is none."""
+        newest = every(lambda cursor: self._store.of_subject(tenant_id, subject, cursor, 1))
+        return next(map(store.position_of, newest), 0)
 
     def events(
         self,
@@ -86,7 +97,8 @@ class Outbox:
     ) -> Page[Event]:
         """List a tenant's events, newest first. `limit` counts entries, which can hold two."""
         page = self._store.with_events_between(tenant_id, since, before, cursor, check_limit(limit))
-        return Page([e for entry in page.items for e in reversed(entry.events)], page.cursor)
+        events = [event for entry in page.items for event in reversed(entry.events)]
+        return Page(events, page.cursor, page.unreadable)
 
     def republish(self, events: Sequence[Event]) -> int:
         """Send recorded events again, under the ids that they had. Returns how many."""
@@ -97,6 +109,9 @@ class Outbox:
     def delete_journal(self, tenant_id: str, subject: str, through: int) -> None:
         """Delete a subject's entries up to a position, sending any unpublished events first."""
         found = every(lambda cursor: self._store.of_subject(tenant_id, subject, cursor, None))
-        for part in chunks((row for row in found if row.entry.position <= through), MAX_PAGE):
-            self.republish([event for row in part if row.wake_at for event in row.entry.events])
-            self._store.delete(row.entry for row in part)
+        for part in chunks(
+            (item for item in found if store.position_of(item) <= through), MAX_PAGE
+        ):
+            unpublished = Page([item for item in part if "wake_at" in item], None).map(store.load)
+            self.republish([event for entry in unpublished.items for event in entry.events])
+            self._store.delete(part)

@@ -41,6 +41,10 @@ def load(item: Item) -> JournalEntry:
     return EntryRow.load(item).entry
 
 
+def position_of(item: Item) -> int:
+    return int(Key.of(item).sk)
+
+
 def put_for_writer_to_publish(entry: JournalEntry) -> Write:
     """Record an entry whose writer will call `Outbox.publish` after its commit."""
     return _put(entry, send_at=entry.at + WRITER_HEAD_START)
@@ -77,9 +81,9 @@ class JournalStore:
 
     def of_subject(
         self, tenant_id: str, subject: str, cursor: str | None, limit: int | None
-    ) -> Page[EntryRow]:
+    ) -> Page[Item]:
         query = Query(_journal_partition(tenant_id, subject), descending=True)
-        return self._table.query(query, cursor, limit).map(EntryRow.load)
+        return self._table.query(query, cursor, limit)
 
     def with_events_between(
         self, tenant_id: str, since: datetime, before: datetime, cursor: str | None, limit: int
@@ -88,6 +92,6 @@ class JournalStore:
         query = Query(join_key("EVENTS", tenant_id), Index.LIST, *times, descending=True)
         return self._table.query_then_get(query, cursor, limit).map(load)
 
-    def delete(self, entries: Iterable[JournalEntry]) -> None:
-        if not all(self._table.commit_each([[rows.delete(_key(entry))] for entry in entries])):
+    def delete(self, items: Iterable[Item]) -> None:
+        if not all(self._table.commit_each([[rows.delete(Key.of(item))] for item in items])):
             raise Unavailable("part of the history could not be deleted; try again")

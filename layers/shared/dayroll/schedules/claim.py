@@ -70,7 +70,7 @@ def _claim_page(backend: Backend, items: list[Item], now: datetime) -> int:
     queued = [one.new for one in committed if one.new.state is ScheduleState.QUEUED]
     messages.send_wakeups(backend.aws, queued)
 
-    overdue_since += [machine.overdue_since(schedule, now) for schedule in queued]
+    overdue_since += [machine.overdue_since(one.new, now) for one in committed]
     backend.metrics.record_max(Metric.DISPATCH_LAG, (now - min(overdue_since)).total_seconds())
     for expired in (one.old for one in committed if one.old.state is ScheduleState.RUNNING):
         backend.metrics.add(Metric.FAILURES)

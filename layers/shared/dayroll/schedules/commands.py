@@ -1,5 +1,6 @@
 """What operators may do to a schedule, as pure functions of a row and a time."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -47,11 +48,32 @@ def pause(schedule: Schedule, now: datetime, reason: str, by: str | None) -> Tra
 
 
 def resume(schedule: Schedule, now: datetime) -> Transition:
-    """Lift any pause, and clear the scheduled occurrence's failures and its wait for a retry."""
+    """Lift any pause, and end every wait for a retry or a continuation.
+
+    A night that was failing when it was paused starts over, as its inputs may be what was wrong.
+    """
     due = schedule.due
-    if due and due.failures:
-        due = replace(due, failures=0, not_before=None)
-    return Transition(machine.set_wake_time(replace(schedule, paused=None, due=due), now))
+    if due and due.failures and schedule.paused:
+        due = replace(machine.start_over(due), error=None)
+    resumed = replace(
+        schedule,
+        paused=None,
+        due=due and replace(_ready_by(due, now), failures=0),
+        requests=tuple(_ready_by(request, now) for request in schedule.requests),
+    )
+    return Transition(machine.set_wake_time(resumed, now))
+
+
+def _ready_by(occurrence: Occurrence, now: datetime) -> Occurrence:
+    """A time that has passed is kept, as it tells how late a continuation is."""
+    return replace(occurrence, not_before=occurrence.not_before and min(occurrence.not_before, now))
+
+
+def add_follow_ups(schedule: Schedule, now: datetime, times: Iterable[datetime]) -> Transition:
+    """Have the job run again at these times. Of those that have passed, only the last is kept."""
+    wanted = sorted({*schedule.follow_ups, *times})
+    kept = (*[at for at in wanted if at <= now][-1:], *(at for at in wanted if at > now))
+    return Transition(machine.set_wake_time(replace(schedule, follow_ups=kept), now))
 
 
 def skip(schedule: Schedule, now: datetime, day: date) -> Transition:
@@ -71,8 +93,18 @@ def cancel(schedule: Schedule, now: datetime, run_id: str) -> Transition:
     """End a request. If it is running, its consumer loses the lease and can record nothing."""
     for request in schedule.requests:
         if request.run_id == run_id:
-            return machine.end_occurrence(schedule, request, OccurrenceStatus.CANCELLED, now)
+            return machine.drop_request(schedule, request, OccurrenceStatus.CANCELLED, now)
     raise NotFound(f"{schedule.job} has no unfinished request {run_id!r}")
+
+
+def cancel_date(schedule: Schedule, now: datetime, day: date) -> Transition:
+    """Cancel the requests for one date. A backfill goes on with its other dates."""
+    for later in schedule.requests:
+        if (how := later.request) and later.business_date < day <= (how.through or date.min):
+            how = replace(how, except_dates=tuple(sorted({*how.except_dates, day})))
+            schedule = machine.with_occurrence(schedule, replace(later, request=how))
+    of_date = [request for request in schedule.requests if request.business_date == day]
+    return machine.end_occurrences(Transition(schedule), of_date, OccurrenceStatus.CANCELLED, now)
 
 
 def stages_from(schedule: Schedule, first: str | None, only: bool) -> tuple[str, ...] | None:
@@ -118,6 +150,11 @@ def _check_dates(schedule: Schedule, now: datetime, first: date, last: date) -> 
         raise Conflict(f"{schedule.job} runs only for its current date, {latest}")
     if last > date_at(zone, now):
         raise InvalidInput(f"{last} has not begun in {zone}")
+    if last > latest:
+        raise InvalidInput(
+            f"{last} is not due until {schedule.due_at(last):%Y-%m-%d %H:%M} UTC, so its data may "
+            f"be unfinished; the latest due date is {latest}"
+        )
     if last - first >= MAX_BACKFILL_DAYS * DAY:
         raise InvalidInput(f"a backfill covers at most {MAX_BACKFILL_DAYS} days")
     if is_skipped(zone, first):

@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from dayroll.clock import DAY
-from dayroll.schedules.machine import NIGHTS_KEPT
+from dayroll.schedules.machine import NIGHTS_KEPT, next_start, stuck_since
 from dayroll.schedules.schedule import (
     NightState,
     Occurrence,
@@ -34,7 +34,7 @@ class Night:
 class ScheduleHealth:
     """A schedule as callers see it.
 
-    `ok` is false if it is paused, failing or late. `failures` and `error` are those of
+    `ok` is false if it is paused, failing, late or stuck. `failures` and `error` are those of
     `next_date`, the first scheduled date that is not finished. `requests` lists unfinished manual
     runs, reruns and backfills. `nights` has up to 14 dates that have fallen due, oldest first.
     """
@@ -61,6 +61,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
     nights = _recent_nights(schedule, now)
     last = nights[-1].state if nights else NightState.DONE
     on_time = last is NightState.RUNNING and now - schedule.due_at(schedule.next_date) < LATE_AFTER
+    is_stuck = now - (stuck_since(schedule, now) or now) > LATE_AFTER
     return ScheduleHealth(
         schedule.tenant_id,
         schedule.job,
@@ -69,13 +70,14 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
         schedule.stages,
         schedule.settings,
         schedule.state,
-        ok=schedule.closed or (not schedule.paused and (last in _FINISHED or on_time)),
+        ok=schedule.closed
+        or (not schedule.paused and not is_stuck and (last in _FINISHED or on_time)),
         closed=schedule.closed,
         paused=schedule.paused,
         failures=schedule.due.failures if schedule.due else 0,
         error=schedule.due.error if schedule.due else None,
         next_date=schedule.next_date,
-        next_run_at=schedule.wake_at if schedule.state is ScheduleState.IDLE else None,
+        next_run_at=next_start(schedule, now) if schedule.state is ScheduleState.IDLE else None,
         requests=schedule.requests,
         nights=nights,
     )

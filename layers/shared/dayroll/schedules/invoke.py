@@ -5,6 +5,7 @@ goes to step 5, in `schedules/record.py`.
 """
 
 import logging
+from asyncio import CancelledError
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -12,7 +13,7 @@ from datetime import timedelta
 from dayroll.aws.retries import retries
 from dayroll.backend import Backend
 from dayroll.batches.batch import BatchStatus, StageKey
-from dayroll.batches.errors import explain_refusal
+from dayroll.batches.errors import OutputMissing
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
 from dayroll.batches.resolvers import StageUpstreamBatchResolver
 from dayroll.errors import InvalidInput, NotFound
@@ -24,8 +25,10 @@ from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.messages import Wakeup
 from dayroll.schedules.outcomes import Continue, Failed, Partial, StageResult, Succeeded
 from dayroll.schedules.record import record_result
+from dayroll.schedules.remaining import DayStatus, is_fresh, remaining_stages
 from dayroll.schedules.run import Run
-from dayroll.schedules.schedule import RequestDetails, ScheduleState
+from dayroll.schedules.schedule import ScheduleState
+from dayroll.schedules.settle import has_anything_to_settle
 from dayroll.schedules.store import ScheduleStore
 
 log = logging.getLogger("dayroll")
@@ -74,56 +77,59 @@ class _Invocation:
                 return
             schedule = commands.sync_job(lease.schedule, self._job) if self._job else lease.schedule
             transition = machine.take_lease(schedule, clock.now(), lease.owner)
-            fail_leftover_batches(self._ledger, transition)
-            if lease.commit(transition).ok:
+            live_stages = self._job.stages if self._job else ()
+            leftovers = fail_leftover_batches(
+                self._backend, lease.schedule, transition, live_stages
+            )
+            if lease.commit(transition, leftovers).ok:
                 return
 
     def _invoke_stages(self) -> StageResult:
         """Call each remaining stage and record its result. Returns the last result recorded."""
         backend, lease, run = self._backend, self._lease, None
         try:
-            stages = self._remaining_stages()
-            if not stages:
-                return record_result(backend, lease, None, Succeeded(None), is_last=True)
+            if self._job is None:
+                raise NotFound(
+                    f"the consumer has no job {lease.schedule.job!r}; add it to its jobs"
+                )
+            stages = remaining_stages(self._job, lease.schedule.active_occurrence, self._read_day)
+            may_settle, details = self._may_settle(), None
             for stage in stages:
                 run = None
-                if not lease.held:  # The last stage's commit can succeed as the lease is lost.
-                    raise LeaseLost
                 if stage is not stages[0] and self._is_short_of_time():
                     return record_result(backend, lease, None, Continue(timedelta(0)))
                 run = self._open_run(stage)
-                result = record_result(backend, lease, run, _call(stage, run), stage is stages[-1])
-                if not isinstance(result, Succeeded):
-                    break
-            return result
+                is_last = stage is stages[-1] and not may_settle
+                result = record_result(backend, lease, run, _call(stage, run), is_last)
+                if is_last or not isinstance(result, Succeeded):
+                    return result
+                if not lease.held:  # The stage's commit succeeded just as the lease was lost.
+                    raise LeaseLost
+                details = result.details
+            run, day = None, self._read_day() if may_settle else {}
+            completes_date = may_settle and all(is_fresh(name, day) for name in self._job.stages)
+            return record_result(backend, lease, None, Succeeded(details, completes_date), True)
         except LeaseLost:
             raise
-        except Exception as error:
-            return record_result(backend, lease, run, Failed(error))
+        # A stage may call `sys.exit`, or let the cancellation of its own asyncio task escape.
+        except (Exception, SystemExit, CancelledError) as error:
+            return record_result(backend, lease, run, Failed(error, _upstream_expired(error, run)))
 
     def _is_short_of_time(self) -> bool:
         return self._time_left() < MIN_STAGE_TIME
 
-    def _remaining_stages(self) -> list[Stage]:
-        """List the stages that the occurrence asks for and that have not yet succeeded in it."""
-        schedule, job = self._lease.schedule, self._job
-        if job is None:
-            raise NotFound(f"the consumer has no job {schedule.job!r}; add it to its jobs")
-        occurrence = schedule.active_occurrence
-        request = occurrence.request or RequestDetails()
-        if unknown := set(request.stages or ()) - set(job.stages):
-            raise NotFound(f"job {job.name!r} no longer has a stage {min(unknown)!r}")
-        wanted = request.stages or job.stages
-        stages = [job.stages[name] for name in wanted if name not in occurrence.batches]
-        if not request.only_missing:
-            return stages
-        day = self._ledger.status(schedule.tenant_id, occurrence.business_date)
-        fresh = {stage.pipeline_stage for stage in day if stage.current and not stage.stale}
-        needed: list[Stage] = []
-        for stage in stages:
-            if stage.name not in fresh or stage.upstream in needed:
-                needed.append(stage)
-        return needed
+    def _read_day(self) -> DayStatus:
+        schedule = self._lease.schedule
+        stages = self._ledger.status(schedule.tenant_id, schedule.active_occurrence.business_date)
+        return {stage.pipeline_stage: stage for stage in stages}
+
+    def _may_settle(self) -> bool:
+        """Whether this is a request whose success could settle other work on the same date."""
+        schedule, occurrence = self._lease.schedule, self._lease.schedule.active_occurrence
+        now = self._backend.clock.now()
+        return bool(occurrence.request) and has_anything_to_settle(
+            schedule, occurrence.business_date, now
+        )
 
     def _open_run(self, stage: Stage) -> Run:
         """Continue the occurrence's open batch of this stage, or else start a new batch."""
@@ -133,8 +139,6 @@ class _Invocation:
         if occurrence.open_batch:
             with suppress(NotFound):
                 batch = self._ledger.get(key, occurrence.open_batch)
-        if batch and batch.status is BatchStatus.ABANDONED and occurrence.request:
-            raise explain_refusal(batch)
         if batch and batch.status is BatchStatus.RUNNING:
             if upstream_key and batch.upstream_batch_id:
                 upstream = self._ledger.get(upstream_key, batch.upstream_batch_id)
@@ -145,7 +149,8 @@ class _Invocation:
                 key,
                 company_id=schedule.company_id,
                 upstream=upstream,
-                resume=stage.resume,
+                resume=stage.resume and occurrence.error is not None,  # Only a retry resumes.
+                stage_version=stage.version,
                 irreversible=stage.irreversible,
                 extra_writes=self._lease.fence,
             )
@@ -164,3 +169,9 @@ def _call(stage: Stage, run: Run) -> StageResult:
     if not isinstance(returned, Mapping | None):
         raise InvalidInput(f"a stage returns a dict or nothing, not {type(returned).__name__}")
     return Succeeded(as_json_value("details", run.details | dict(returned or {})))
+
+
+def _upstream_expired(error: BaseException, run: Run | None) -> bool:
+    if not isinstance(error, OutputMissing) or run is None:
+        return False
+    return error.batch_id is not None and error.batch_id == run.batch.upstream_batch_id

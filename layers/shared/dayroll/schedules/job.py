@@ -24,6 +24,7 @@ class Stage:
     upstream: "Stage | None"
     resume: bool
     irreversible: bool
+    version: int
 
 
 class Job:
@@ -57,17 +58,22 @@ class Job:
         upstream: Stage | None = None,
         resume: bool = False,
         irreversible: bool = False,
+        version: int = 1,
     ) -> Callable[[Callable[[Run], Outcome]], Stage]:
         """Append the decorated function to the job's stages, under its own name by default.
 
-        `upstream` is the earlier stage whose outputs it reads. With `resume`, a retry sees the
-        last try's checkpoints. An `irreversible` stage has effects outside Dayroll, such as sent
-        mail, so the ledger refuses to roll back the dates that it runs for.
+        `upstream` is the earlier stage whose outputs it reads. With `resume`, a retry has the
+        checkpoints and outputs of the failed tries. An `irreversible` stage has effects outside
+        Dayroll, such as sent mail, so the ledger refuses to roll back the dates that it runs for.
+        `version` is recorded on each of its batches, as `stage_version`.
         """
+
+        if type(version) is not int or version < 1:
+            raise InvalidInput(f"version must be a whole number from 1, not {version!r:.40}")
 
         def register(work: Callable[[Run], Outcome]) -> Stage:
             stage_name = check_name("stage name", name or work.__name__)
-            stage = Stage(stage_name, work, upstream, resume, irreversible)
+            stage = Stage(stage_name, work, upstream, resume, irreversible, version)
             if stage.name in self.stages:
                 raise InvalidInput(f"job {self.name!r} already has a stage {stage.name!r}")
             if upstream is not None and upstream not in self.stages.values():

@@ -1,31 +1,42 @@
-"""Closing the batches that an ended occurrence left running."""
+"""Closing the batches that no retry or continuation will ever take up."""
 
-from contextlib import suppress
+from collections.abc import Collection
 
-from dayroll.batches.batch import BatchStatus
-from dayroll.batches.errors import BatchEnded
-from dayroll.batches.lifecycle import IngestionBatchLifecycleService
+from dayroll.aws.rows import Write
+from dayroll.backend import Backend
+from dayroll.batches import ending
+from dayroll.batches.store import BatchStore
 from dayroll.schedules.machine import Transition
-from dayroll.schedules.schedule import OccurrenceStatus
+from dayroll.schedules.schedule import OccurrenceStatus, Schedule
 
 
-def fail_leftover_batches(ledger: IngestionBatchLifecycleService, transition: Transition) -> None:
-    """Fail the running batches of the occurrences that this transition ends.
+def fail_leftover_batches(
+    backend: Backend, old: Schedule, transition: Transition, live_stages: Collection[str]
+) -> list[Write]:
+    """Return the writes that fail running batches, to be committed with the transition.
 
-    A retry would have abandoned them, but an ended occurrence has no retry. A date is left alone
-    while another occurrence is working on it, because the running batch is then that one's.
+    A batch is left over if its occurrence ends in this transition, or if its stage is one of the
+    `old` schedule's that is not among `live_stages`.
     """
-    schedule = transition.schedule
-    dates_in_use = {
-        occurrence.business_date
-        for occurrence in schedule.unfinished_occurrences
-        if occurrence.open_batch or occurrence.status is OccurrenceStatus.RUNNING
+    unfinished = transition.schedule.unfinished_occurrences
+    # While another occurrence is working on a date, the date's running batch is that one's.
+    in_use = {
+        o.business_date for o in unfinished if o.open_batch or o.status is OccurrenceStatus.RUNNING
     }
-    for ended in transition.ended:
-        if ended.started_at is None or ended.business_date in dates_in_use:
-            continue
-        for stage in ledger.status(schedule.tenant_id, ended.business_date):
-            batch = stage.last_attempt
-            if batch.status is BatchStatus.RUNNING and batch.pipeline_stage in schedule.stages:
-                with suppress(BatchEnded):
-                    ledger.fail(batch, f"its occurrence was {ended.status}")
+    ended = {o.business_date: o.status for o in transition.ended if o.started_at}
+    gone = set(old.stages).difference(live_stages)
+    started = {o.business_date for o in old.unfinished_occurrences if o.started_at}
+    now = backend.clock.now()
+    writes = []
+    for day in sorted((ended.keys() - in_use) | (started if gone else set())):
+        for head in BatchStore(backend.table).heads_between(old.tenant_id, day, day):
+            if (batch := head.running) is None or batch.pipeline_stage not in old.stages:
+                continue
+            if batch.pipeline_stage in gone:
+                why = f"its stage is no longer part of the job {old.job!r}"
+            elif day in ended and day not in in_use:
+                why = f"its occurrence was {ended[day]}"
+            else:
+                continue
+            writes += ending.end_writes(ending.failed(batch, why, None, now), now)
+    return writes

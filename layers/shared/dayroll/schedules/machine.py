@@ -1,5 +1,6 @@
 """The schedule's state machine (idle → queued → running), as pure functions of a row and a time."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from dayroll.schedules.schedule import (
     OccurrenceKind,
     OccurrenceStatus,
     Pause,
+    RequestDetails,
     Schedule,
     ScheduleState,
 )
@@ -37,11 +39,31 @@ class Transition(NamedTuple):
 
 
 def set_wake_time(schedule: Schedule, now: datetime) -> Schedule:
-    """Set an idle schedule's `wake_at` to when its next occurrence may start, or to None."""
+    """Set an idle schedule's `wake_at` to when its next occurrence may start, or to None.
+
+    While an occurrence is stuck continuing, the tick also wakes it every few minutes to report it.
+    """
     if schedule.state is not ScheduleState.IDLE:
         return schedule
-    times = [max(now, ready_at) for ready_at, _ in _startable(schedule, now)]
-    return replace(schedule, wake_at=min(times, default=None))
+    start, stuck = next_start(schedule, now), stuck_since(schedule, now)
+    times = [start and max(start, now), stuck and max(stuck, now + RESEND_AFTER)]
+    return replace(schedule, wake_at=min(filter(None, times), default=None))
+
+
+def next_start(schedule: Schedule, now: datetime) -> datetime | None:
+    """Return the earliest time at which any occurrence may start. It may have passed."""
+    times = [ready_at for ready_at, _ in _startable(schedule, now)]
+    return min([*times, *_follow_up_times(schedule)], default=None)
+
+
+def stuck_since(schedule: Schedule, now: datetime) -> datetime | None:
+    """Return when a continuing occurrence counts as stuck, which is a day after it started."""
+    starts = [
+        occurrence.started_at
+        for _, occurrence in _startable(schedule, now)
+        if occurrence.status is OccurrenceStatus.CONTINUING and occurrence.started_at
+    ]
+    return min(starts) + DAY if starts else None
 
 
 def on_wake(schedule: Schedule, now: datetime) -> Transition:
@@ -55,6 +77,7 @@ def on_wake(schedule: Schedule, now: datetime) -> Transition:
 
 def claim(schedule: Schedule, now: datetime) -> Schedule:
     """Queue an idle schedule's first ready occurrence. Scheduled work goes before requests."""
+    schedule = _request_due_follow_ups(schedule, now)
     ready = next((o for ready_at, o in _startable(schedule, now) if ready_at <= now), None)
     if ready is None:
         return set_wake_time(schedule, now)
@@ -123,14 +146,12 @@ def fail(
     error: str,
     status: OccurrenceStatus = OccurrenceStatus.RETRYING,
 ) -> Transition:
-    """Count a failure and set the retry, or pause. `status=FAILED` ends a request at once."""
+    """Count a failure and set the time of the retry. With no retry left, a night pauses."""
     old = schedule.active_occurrence
-    failed = replace(old, failures=old.failures + 1, error=error, open_batch=None)
-    if status is OccurrenceStatus.FAILED:
-        return end_occurrence(schedule, failed, status, now)
+    failed = replace(old, status=status, failures=old.failures + 1, error=error, open_batch=None)
     gives_up = _has_no_retry_left(failed)
     retry_at = None if gives_up else now + RETRY_WAITS[failed.failures - 1]
-    schedule = _idle(with_occurrence(schedule, replace(failed, status=status, not_before=retry_at)))
+    schedule = _idle(with_occurrence(schedule, replace(failed, not_before=retry_at)))
     pauses = gives_up and failed.kind is OccurrenceKind.SCHEDULED and schedule.paused is None
     if pauses:
         reason = f"{failed.failures} failures in a row"
@@ -138,32 +159,57 @@ def fail(
     return Transition(set_wake_time(schedule, now), paused_itself=pauses)
 
 
+def start_over(occurrence: Occurrence) -> Occurrence:
+    """Forget which stages have succeeded, so that the next try begins with the job's first."""
+    return replace(occurrence, batches={}, open_batch=None, started_over=True)
+
+
 def end_occurrence(
     schedule: Schedule, occurrence: Occurrence, status: OccurrenceStatus, now: datetime
 ) -> Transition:
-    """End an occurrence. `next_date`, or the backfill that it belongs to, moves on by one date."""
-    following = day_after(schedule.timezone, occurrence.business_date)
-    through = occurrence.request and occurrence.request.through
+    """End an occurrence. `next_date`, or the backfill that it belongs to, moves to a new date."""
     if occurrence.kind is OccurrenceKind.SCHEDULED:
-        schedule = _move_next_date(schedule, following, _night_state(schedule, status, now))
-    elif through and following <= through and status is not OccurrenceStatus.CANCELLED:
-        schedule = with_occurrence(schedule, _for_another_date(occurrence, following))
+        following = day_after(schedule.timezone, occurrence.business_date)
+        schedule = move_next_date(schedule, following, _night_state(schedule, status, now))
+    elif next_day := _next_backfill_date(schedule, occurrence):
+        schedule = with_occurrence(schedule, _for_another_date(occurrence, next_day))
     else:
-        others = tuple(o for o in schedule.requests if o.run_id != occurrence.run_id)
-        schedule = replace(schedule, requests=others)
+        return drop_request(schedule, occurrence, status, now)
+    return _after_ending(schedule, occurrence, status, now)
+
+
+def drop_request(
+    schedule: Schedule, request: Occurrence, status: OccurrenceStatus, now: datetime
+) -> Transition:
+    """End a request, and with it any later dates of its backfill."""
+    others = tuple(other for other in schedule.requests if other.run_id != request.run_id)
+    return _after_ending(replace(schedule, requests=others), request, status, now)
+
+
+def _after_ending(
+    schedule: Schedule, occurrence: Occurrence, status: OccurrenceStatus, now: datetime
+) -> Transition:
     if schedule.active == occurrence.run_id:
         schedule = _idle(schedule)
-    return Transition(set_wake_time(schedule, now), (_ended(occurrence, status, now),))
+    return Transition(set_wake_time(schedule, now), (as_ended(occurrence, status, now),))
+
+
+def end_occurrences(
+    transition: Transition,
+    occurrences: Iterable[Occurrence],
+    status: OccurrenceStatus,
+    now: datetime,
+) -> Transition:
+    """Extend a transition so that it also ends these occurrences."""
+    for occurrence in occurrences:
+        schedule, ended, _ = end_occurrence(transition.schedule, occurrence, status, now)
+        transition = transition._replace(schedule=schedule, ended=transition.ended + ended)
+    return transition
 
 
 def overdue_since(schedule: Schedule, now: datetime) -> datetime:
-    """Return when a queued occurrence began to count toward the WorkOverdue alarm.
-
-    That is when it was queued or, if it keeps continuing, a day after it first started.
-    """
-    occurrence = schedule.active_occurrence
-    began = occurrence.started_at if occurrence.status is OccurrenceStatus.CONTINUING else None
-    return min(schedule.queued_at or now, (began or now) + DAY)
+    """Return when the schedule's work began to count toward the WorkOverdue alarm."""
+    return min(schedule.queued_at or now, stuck_since(schedule, now) or now)
 
 
 def scheduled_occurrence(schedule: Schedule) -> Occurrence:
@@ -198,6 +244,30 @@ def _startable(schedule: Schedule, now: datetime) -> list[tuple[datetime, Occurr
     return [(ready_at, o) for ready_at, o in waiting if mid_batch.get(o.business_date, o) is o]
 
 
+def _follow_up_times(schedule: Schedule) -> tuple[datetime, ...]:
+    return () if schedule.paused or schedule.closed else schedule.follow_ups
+
+
+def _request_due_follow_ups(schedule: Schedule, now: datetime) -> Schedule:
+    """Turn all the follow-ups whose time has come into one manual run."""
+    if not (due := [at for at in _follow_up_times(schedule) if at <= now]):
+        return schedule
+    schedule = replace(schedule, follow_ups=tuple(at for at in schedule.follow_ups if at > now))
+    if schedule.due_at(schedule.next_date) <= now and not scheduled_occurrence(schedule).started_at:
+        return schedule  # The night is about to start, and does the same work.
+    run_id, request = f"follow-up-{max(due):%Y%m%dT%H%M%S}", RequestDetails(by="dayroll")
+    manual = Occurrence(run_id, OccurrenceKind.MANUAL, schedule.latest_due(now), request=request)
+    others = tuple(old for old in schedule.requests if old.run_id != run_id)
+    return replace(schedule, requests=(*others, manual))
+
+
+def _next_backfill_date(schedule: Schedule, occurrence: Occurrence) -> date | None:
+    request, day = occurrence.request or RequestDetails(), occurrence.business_date
+    while (day := day_after(schedule.timezone, day)) in request.except_dates:
+        pass
+    return day if request.through and day <= request.through else None
+
+
 def _has_no_retry_left(occurrence: Occurrence) -> bool:
     return occurrence.failures > len(RETRY_WAITS)
 
@@ -219,20 +289,20 @@ def _supersede(schedule: Schedule, now: datetime) -> Transition:
     """Replace the active occurrence with one for the latest due date, which keeps its failures."""
     old, latest = schedule.active_occurrence, schedule.latest_due(now)
     if old.kind is OccurrenceKind.SCHEDULED:
-        schedule = _move_next_date(schedule, latest, NightState.MISSED, NightState.MISSED)
+        schedule = move_next_date(schedule, latest, NightState.MISSED, NightState.MISSED)
         new = scheduled_occurrence(schedule)
     else:
         new = _for_another_date(old, latest)
     new = replace(new, failures=old.failures, error=old.error)
     schedule = replace(with_occurrence(schedule, new), active=new.run_id)
-    return Transition(schedule, (_ended(old, OccurrenceStatus.SUPERSEDED, now),))
+    return Transition(schedule, (as_ended(old, OccurrenceStatus.SUPERSEDED, now),))
 
 
 def _for_another_date(requested: Occurrence, day: date) -> Occurrence:
     return Occurrence(requested.run_id, requested.kind, day, request=requested.request)
 
 
-def _move_next_date(
+def move_next_date(
     schedule: Schedule, to: date, night: NightState, passed_over: NightState = NightState.SKIPPED
 ) -> Schedule:
     """Record `night` for the old `next_date`, and `passed_over` for any date in between."""
@@ -249,5 +319,5 @@ def _night_state(schedule: Schedule, status: OccurrenceStatus, now: datetime) ->
     return NightState.CATCH_UP if is_late else NightState.DONE
 
 
-def _ended(occurrence: Occurrence, status: OccurrenceStatus, now: datetime) -> Occurrence:
+def as_ended(occurrence: Occurrence, status: OccurrenceStatus, now: datetime) -> Occurrence:
     return replace(occurrence, status=status, ended_at=now, not_before=None, open_batch=None)

@@ -23,11 +23,13 @@ class Partial:
 @dataclass(frozen=True)
 class Succeeded:
     details: dict[str, Any] | None
+    completes_date: bool = False  # A request has left every stage of its date current and fresh.
 
 
 @dataclass(frozen=True)
 class Failed:
     error: BaseException
+    starts_over: bool = False  # The retry goes back to the job's first stage.
 
 
 Outcome = Mapping[str, Any] | Continue | Partial | None  # What a stage's function returns.

@@ -10,16 +10,18 @@ from dayroll.aws.retries import retries
 from dayroll.backend import Backend
 from dayroll.batches import ending
 from dayroll.batches.batch import Batch
-from dayroll.batches.errors import BatchAbandoned, explain_refusal
+from dayroll.batches.errors import explain_refusal
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
 from dayroll.errors import error_text
 from dayroll.metrics import Metric
 from dayroll.schedules import machine
 from dayroll.schedules.lease import Lease, LeaseLost
+from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.outcomes import Continue, Failed, Partial, StageResult, Succeeded
 from dayroll.schedules.run import Run
 from dayroll.schedules.schedule import OccurrenceStatus, Schedule
+from dayroll.schedules.settle import settle_date
 
 log = logging.getLogger("dayroll")
 
@@ -44,7 +46,13 @@ def record_result(
             if not lease.held:
                 raise LeaseLost
             transition = _transition(lease.schedule, batch, result, is_last, now)
-            commit = lease.commit(transition, batch_writes)
+            old = lease.schedule
+            # If this result settles other occurrences, their batches must be closed too.
+            settles = len(transition.ended) > 1
+            leftovers = (
+                fail_leftover_batches(backend, old, transition, old.stages) if settles else []
+            )
+            commit = lease.commit(transition, batch_writes + leftovers)
             if commit.ok:
                 break
             if ended and any(write in commit.refused for write in batch_writes):
@@ -81,20 +89,28 @@ def _transition(
     schedule: Schedule, batch: Batch | None, result: StageResult, is_last: bool, now: datetime
 ) -> Transition:
     match result:
-        case Succeeded(details):
+        case Succeeded(details, completes_date):
             if batch:
                 schedule = machine.finish_stage(schedule, batch.pipeline_stage, batch.batch_id)
-            return machine.succeed(schedule, now, details) if is_last else Transition(schedule)
+            if not is_last:
+                return Transition(schedule)
+            day, done = (
+                schedule.active_occurrence.business_date,
+                machine.succeed(schedule, now, details),
+            )
+            return settle_date(done, day, now) if completes_date else done
         case Continue(after):
             return machine.continue_later(schedule, now, after, batch.batch_id if batch else None)
         case Partial(reason):
             text = error_text(reason, _MAX_ERROR_BYTES)
             return machine.fail(schedule, now, text, OccurrenceStatus.PARTIAL)
-        case Failed(error):
-            # A request whose batch a rollback abandoned is not retried, as that would undo it.
-            is_final = schedule.active_occurrence.request and isinstance(error, BatchAbandoned)
-            status = OccurrenceStatus.FAILED if is_final else OccurrenceStatus.RETRYING
-            return machine.fail(schedule, now, error_text(error, _MAX_ERROR_BYTES), status)
+        case Failed(error, starts_over):
+            # An occurrence starts over only once, or an output that is never written would loop.
+            if starts_over and not schedule.active_occurrence.started_over:
+                schedule = machine.with_occurrence(
+                    schedule, machine.start_over(schedule.active_occurrence)
+                )
+            return machine.fail(schedule, now, error_text(error, _MAX_ERROR_BYTES))
 
 
 def _report(backend: Backend, result: StageResult, log_fields: dict[str, object]) -> None:

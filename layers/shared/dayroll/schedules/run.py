@@ -12,13 +12,14 @@ from dayroll.batches.checkpoints import IngestionCheckpointService
 from dayroll.batches.outputs import Data, Outputs
 from dayroll.batches.resolvers import CurrentIngestionBatchResolver
 from dayroll.errors import InvalidInput
-from dayroll.schedules.lease import Lease
+from dayroll.schedules.lease import Lease, LeaseLost
 from dayroll.schedules.outcomes import Continue, Partial
 from dayroll.schedules.pace import take_turn
 
 # `Run.out_of_time` turns true with this much time left, for the stage to finish its step and write
 # a checkpoint. With too little, Lambda kills the stage first.
 RESERVE = timedelta(seconds=60)
+MAX_WAIT = timedelta(days=366)
 
 
 class Run:
@@ -40,7 +41,7 @@ class Run:
     ) -> None:
         self._backend, self._lease, self._upstream = backend, lease, upstream
         self._checkpoints = IngestionCheckpointService(backend)
-        self._outputs = Outputs(backend.aws, batch)
+        self._outputs = Outputs(backend, batch)
         self._time_left = time_left
         occurrence = lease.schedule.active_occurrence
         self.batch = batch
@@ -54,10 +55,10 @@ class Run:
 
     @property
     def upstream(self) -> Outputs:
-        """The outputs of the upstream batch that was current when this batch started."""
+        """The read-only outputs of the upstream batch that was current when this batch started."""
         if self._upstream is None:
             raise InvalidInput(f"stage {self.batch.pipeline_stage!r} declares no upstream")
-        return Outputs(self._backend.aws, self._upstream)
+        return Outputs(self._backend, self._upstream)
 
     @property
     def previous(self) -> Batch | None:
@@ -73,6 +74,12 @@ class Run:
     def out_of_time(self) -> bool:
         """Whether under a minute is left, so that the stage should return `continue_later()`."""
         return self.time_left < RESERVE
+
+    def raise_if_cancelled(self) -> None:
+        """Stop the stage if its request was cancelled or its lease lost. It costs one read."""
+        self._lease.reread()
+        if not self._lease.held:
+            raise LeaseLost
 
     def write(self, name: str, data: Data, *, expires: bool = False) -> None:
         """Store an output. One that `expires` is deleted after the stack's ExpiringOutputDays."""
@@ -106,6 +113,10 @@ class Run:
 
     def continue_later(self, after: timedelta = timedelta(0)) -> Continue:
         """Return this from the stage to be called again in the same batch. It is no failure."""
+        if not isinstance(after, timedelta) or after > MAX_WAIT:
+            raise InvalidInput(
+                f"a continuation waits a timedelta of at most a year, not {after!r:.60}"
+            )
         return Continue(after)
 
     def partial(self, reason: str) -> Partial:

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any
 
+from dayroll.formats import SINCE_FORMAT_2
 from dayroll.schedules.timing import Timing
 
 
@@ -58,6 +59,7 @@ class RequestDetails:
     """Who asked for a manual run, rerun or backfill, and how.
 
     `through` is a backfill's last date. `stages` is None when all of the job's stages are wanted.
+    A backfill passes over its `except_dates`, which were rolled back while it waited.
     """
 
     by: str | None = None
@@ -65,6 +67,7 @@ class RequestDetails:
     stages: tuple[str, ...] | None = None
     only_missing: bool = False
     options: dict[str, Any] = field(default_factory=dict)
+    except_dates: tuple[date, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ class Occurrence:
 
     A backfill's occurrences share one `run_id`. `failures` counts failures in a row. `batches`
     maps each stage that has succeeded to its batch's id, and `open_batch` is the id of a batch
-    that will be continued. `result` is the last stage's details.
+    that will be continued. `result` is the last stage's details. `started_over` means that it went
+    back to the job's first stage, after a pause or because an upstream's output had expired.
     """
 
     run_id: str
@@ -89,6 +93,7 @@ class Occurrence:
     batches: dict[str, str] = field(default_factory=dict)
     open_batch: str | None = None
     result: dict[str, Any] | None = None
+    started_over: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,8 @@ class Schedule:
     closed: bool = False  # Whether the workspace is closed.
     settings: dict[str, Any] = field(default_factory=dict)
     nights: tuple[NightState, ...] = ()  # How the dates just before next_date ended, oldest first.
+    # At each of these times the job runs again for its latest date, unless it is paused.
+    follow_ups: tuple[datetime, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
     @property
     def unfinished_occurrences(self) -> tuple[Occurrence, ...]:

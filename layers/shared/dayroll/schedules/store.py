@@ -10,11 +10,12 @@ from dayroll.aws.queries import Index, Query
 from dayroll.aws.retries import retries
 from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, join_key
 from dayroll.backend import Backend
-from dayroll.errors import NotFound
+from dayroll.errors import NotFound, UnreadableRecord
 from dayroll.ids import check_name, check_tenant
 from dayroll.outbox.entries import EventType, JournalEntry, new_event
 from dayroll.outbox.store import put_for_tick_to_publish
-from dayroll.paging import Page
+from dayroll.paging import Page, every
+from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import Occurrence, Schedule
 
@@ -50,19 +51,28 @@ def _occurrence_key(tenant_id: str, job: str, occurrence: Occurrence) -> Key:
 
 
 def load(item: Item) -> Versioned[Schedule]:
-    row = ScheduleRow.load(item)
+    try:
+        row = ScheduleRow.load(item)
+    except UnreadableRecord as error:
+        advice = "" if error.later_format else "; `dayroll schedules remove` clears it"
+        raise UnreadableRecord(f"{error}{advice}", later_format=error.later_format) from error
     return Versioned(row.schedule, row.version)
 
 
 def writes(transition: Transition, expected_version: str | None) -> list[Write]:
     """Return the schedule's own write, then those of its ended occurrences and of any event."""
     schedule = transition.schedule
-    history = [
-        rows.put(OccurrenceRow(*_occurrence_key(schedule.tenant_id, schedule.job, o), occurrence=o))
-        for o in transition.ended
-    ]
     events = [_record_pause(schedule)] if transition.paused_itself else []
-    return [rows.put_if_version(_schedule_row(schedule), expected_version), *history, *events]
+    put = rows.put_if_version(_schedule_row(schedule), expected_version)
+    return [put, *history_writes(transition), *events]
+
+
+def history_writes(transition: Transition) -> list[Write]:
+    tenant_id, job = transition.schedule.tenant_id, transition.schedule.job
+    return [
+        rows.put(OccurrenceRow(*_occurrence_key(tenant_id, job, ended), occurrence=ended))
+        for ended in transition.ended
+    ]
 
 
 def _schedule_row(schedule: Schedule) -> ScheduleRow:
@@ -102,19 +112,24 @@ def check_owner(schedule: Schedule, owner: str) -> Write:
     return rows.check(_key(schedule.tenant_id, schedule.job), ScheduleRow.owner == owner)
 
 
-def delete_if_version(stored: Versioned[Schedule]) -> Write:
+def delete_if_version(tenant_id: str, job: str, expected: str | None) -> Write:
     """Closes the race between removing a schedule and a consumer's taking its lease."""
-    unchanged = (Row.version == stored.version) | Row.pk.does_not_exist()
-    return rows.delete(_key(stored.value.tenant_id, stored.value.job), unchanged)
+    unchanged = Row.version.does_not_exist()
+    return rows.delete(
+        _key(tenant_id, job), (Row.version == expected) | unchanged if expected else unchanged
+    )
 
 
 class ScheduleStore:
     def __init__(self, backend: Backend) -> None:
-        self._table, self._clock = backend.table, backend.clock
+        self._backend, self._table, self._clock = backend, backend.table, backend.clock
+
+    def find_item(self, tenant_id: str, job: str) -> Item | None:
+        return self._table.get_item(_key(check_tenant(tenant_id), check_name("job", job)))
 
     def find(self, tenant_id: str, job: str) -> Versioned[Schedule] | None:
-        row = self._table.get(ScheduleRow, _key(check_tenant(tenant_id), check_name("job", job)))
-        return Versioned(row.schedule, row.version) if row else None
+        item = self.find_item(tenant_id, job)
+        return load(item) if item else None
 
     def get(self, tenant_id: str, job: str) -> Versioned[Schedule]:
         if stored := self.find(tenant_id, job):
@@ -128,13 +143,18 @@ class ScheduleStore:
         for _ in retries(self._clock, f"changing {job} of {tenant_id}"):
             old, version = self.get(tenant_id, job)
             transition = command(old, self._clock.now())
-            if transition.schedule == old or self._table.commit(writes(transition, version)).ok:
+            if transition.schedule == old:
+                break
+            leftovers = fail_leftover_batches(self._backend, old, transition, old.stages)
+            if self._table.commit([*writes(transition, version), *leftovers]).ok:
                 break
         return transition
 
     def of_tenant(self, tenant_id: str) -> list[Versioned[Schedule]]:
-        query = Query(join_key("SCHEDULE", check_tenant(tenant_id)))
-        return [load(item) for item in self._table.query_all(query)]
+        return [load(item) for item in self.items_of_tenant(tenant_id)]
+
+    def items_of_tenant(self, tenant_id: str) -> list[Item]:
+        return list(self._table.query_all(Query(join_key("SCHEDULE", check_tenant(tenant_id)))))
 
     def of_all_tenants(self, cursor: str | None, limit: int) -> Page[Schedule]:
         page = self._table.query_then_get(_ALL_SCHEDULES, cursor, limit)
@@ -152,6 +172,10 @@ class ScheduleStore:
 
     def has_ended(self, tenant_id: str, job: str, occurrence: Occurrence) -> bool:
         return bool(self._table.get(OccurrenceRow, _occurrence_key(tenant_id, job, occurrence)))
+
+    def has_history(self, tenant_id: str, job: str) -> bool:
+        query = Query(join_key("OCCURRENCE", tenant_id, job))
+        return any(every(lambda cursor: self._table.query(query, cursor, limit=1)))
 
     def ended_occurrences(
         self, tenant_id: str, job: str, first: date, last: date, cursor: str | None, limit: int

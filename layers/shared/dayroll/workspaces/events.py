@@ -1,13 +1,28 @@
 """A workspace's events, by its own dates."""
 
+import logging
+from dataclasses import dataclass
 from datetime import date
+from functools import partial
+from itertools import islice
 
-from dayroll.aws.parallel import chunks
 from dayroll.clock import DAY, first_instant, open_range
 from dayroll.outbox.entries import Event
 from dayroll.outbox.service import Outbox
-from dayroll.paging import MAX_PAGE, Page, every
+from dayroll.paging import MAX_PAGE, Page, pages
 from dayroll.workspaces.service import Workspaces
+
+log = logging.getLogger("dayroll")
+
+_PAGES_IN_A_PART = 5
+
+
+@dataclass(frozen=True)
+class Republished:
+    """How many events were sent again. More are left while `cursor` is set."""
+
+    count: int
+    cursor: str | None
 
 
 class EventLog:
@@ -33,7 +48,20 @@ class EventLog:
 
     def republish(self, tenant_id: str, first: date, last: date) -> int:
         """Send the events of these dates to the bus again. Returns how many there were."""
-        found = every(
-            lambda cursor: self.page(tenant_id, first, last, cursor=cursor, limit=MAX_PAGE)
-        )
-        return sum(self._outbox.republish(events) for events in chunks(found, MAX_PAGE))
+        count, cursor = 0, None
+        while True:
+            part = self.republish_part(tenant_id, first, last, cursor=cursor)
+            count, cursor = count + part.count, part.cursor
+            if cursor is None:
+                return count
+
+    def republish_part(
+        self, tenant_id: str, first: date, last: date, *, cursor: str | None = None
+    ) -> Republished:
+        """Send as many of those events as fit in one HTTP call, starting from `cursor`."""
+        count, read = 0, partial(self.page, tenant_id, first, last, limit=MAX_PAGE)
+        for page in islice(pages(read, cursor), _PAGES_IN_A_PART):
+            count += self._outbox.republish(page.items)
+            for message in page.unreadable:
+                log.error("unreadable event not republished: %s", message)
+        return Republished(count, page.cursor)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from dayroll.clock import check_zone, date_at
 from dayroll.errors import Conflict, InvalidInput
@@ -10,6 +10,8 @@ from dayroll.ids import check_id, check_name
 
 MAX_DAYS = 3660
 MAX_REMINDERS = 10
+# A membership write may commit this long after it read the workspace and the clock.
+WRITE_IN_FLIGHT = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Workspace:
         """Raise Conflict if the workspace is closed."""
         if self.closed:
             raise Conflict(f"workspace {self.tenant_id!r} is closed; reopen it first")
+
+
+def changes_rights(old: Workspace, new: Workspace) -> bool:
+    """Whether a change of settings can alter who has rights at this moment."""
+    return (old.grace_days, old.timezone) != (new.grace_days, new.timezone)
 
 
 def check_days(what: str, days: int) -> int:
@@ -68,7 +75,7 @@ class WorkspaceSettings:
             new = replace(new, reminder_days=tuple(days))
         if self.closed is not None:
             new = replace(new, closed=self.closed)
-        if old and (old.grace_days, old.reminder_days) != (new.grace_days, new.reminder_days):
+        if old and (changes_rights(old, new) or old.reminder_days != new.reminder_days):
             new = replace(new, rules_changed_at=now)
         return new
 

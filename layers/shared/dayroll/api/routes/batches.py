@@ -6,6 +6,7 @@ from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import Day, Id, Limit, RollbackIn
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
+from dayroll.batches.rollback import RestoredBatch, Rollback
 from dayroll.batches.staleness import StageStatus
 from dayroll.paging import Page
 
@@ -19,6 +20,13 @@ def get_day(tenant_id: Id, business_date: Day) -> list[StageStatus]:
     """Each stage's current batch, last attempt and staleness"""
     router.app.workspaces.require(tenant_id)
     return router.app.batches.status(tenant_id, business_date)
+
+
+@router.operation("GET", f"{DAY}/rollbacks", Role.READER)
+def list_rollbacks(tenant_id: Id, business_date: Day) -> list[Rollback]:
+    """List every rollback of a day's stages, oldest first"""
+    router.app.workspaces.require(tenant_id)
+    return router.app.batches.rollbacks(tenant_id, business_date)
 
 
 @router.operation("GET", f"{WORKSPACE}/batches", Role.READER)
@@ -50,7 +58,9 @@ def list_batches(
 
 
 @router.operation("POST", f"{DAY}/stages/<pipeline_stage>/rollback", Role.OPERATOR)
-def roll_back(tenant_id: Id, business_date: Day, pipeline_stage: Id, body: RollbackIn) -> Batch:
-    """Make an earlier success current again"""
+def roll_back(
+    tenant_id: Id, business_date: Day, pipeline_stage: Id, body: RollbackIn
+) -> RestoredBatch:
+    """Make an earlier success current again, and cancel that date's requests"""
     key = StageKey(tenant_id, business_date, pipeline_stage)
     return router.app.batches.rollback(key, **body.model_dump(), actor=router.actor or "unknown")

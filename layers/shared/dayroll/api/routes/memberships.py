@@ -1,5 +1,7 @@
 """The routes of memberships."""
 
+from datetime import datetime
+
 from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import (
@@ -9,16 +11,19 @@ from dayroll.api.schemas import (
     FreezeEndIn,
     FreezeIn,
     Id,
+    Instant,
+    IssuedIn,
     Limit,
     RenewalIn,
     TermIn,
 )
 from dayroll.clock import DAY, check_date
-from dayroll.memberships.forecast import ExpectedChange
+from dayroll.errors import InvalidInput
+from dayroll.memberships.forecast import Forecast
 from dayroll.memberships.history import HistoryEntry
 from dayroll.memberships.standing import Standing, Status
 from dayroll.memberships.views import MembershipRecord, MembershipSummary, MemberStanding
-from dayroll.paging import Page
+from dayroll.paging import MAX_PAGE, Page
 
 MEMBERSHIP = f"{WORKSPACE}/memberships/<membership_id>"
 
@@ -46,9 +51,11 @@ def count_memberships(tenant_id: Id) -> dict[Status, int]:
 
 
 @router.operation("GET", f"{WORKSPACE}/forecast", Role.READER)
-def forecast(tenant_id: Id, nights: int = 14) -> list[ExpectedChange]:
-    """What the coming nights will change if no one renews"""
-    return router.app.forecasts.nights(tenant_id, nights)
+def forecast(
+    tenant_id: Id, nights: int = 14, cursor: str | None = None, limit: Limit = MAX_PAGE
+) -> Forecast:
+    """What the coming nights will change if no one renews: totals, and a page of the changes"""
+    return router.app.forecasts.nights(tenant_id, nights, cursor=cursor, limit=limit)
 
 
 @router.operation("GET", f"{WORKSPACE}/members/<member_id>/standing", Role.READER)
@@ -87,9 +94,18 @@ def put_term(tenant_id: Id, membership_id: Id, term_id: Id, body: TermIn) -> Mem
 
 
 @router.operation("DELETE", f"{MEMBERSHIP}/terms/<term_id>", Role.STAFF)
-def remove_term(tenant_id: Id, membership_id: Id, term_id: Id) -> MembershipRecord:
-    """Remove a term for good, even one that has not arrived yet"""
-    return router.app.memberships.remove_term(tenant_id, membership_id, term_id, actor=router.actor)
+def remove_term(
+    tenant_id: Id,
+    membership_id: Id,
+    term_id: Id,
+    issued_at: Instant | None = None,
+    body: IssuedIn | None = None,
+) -> MembershipRecord:
+    """Remove a term, even one that has not arrived yet"""
+    issued_at = _from_query_or_body(issued_at, body)
+    return router.app.memberships.remove_term(
+        tenant_id, membership_id, term_id, issued_at=issued_at, actor=router.actor
+    )
 
 
 @router.operation("POST", f"{MEMBERSHIP}/renewals", Role.STAFF)
@@ -104,14 +120,19 @@ def renew(tenant_id: Id, membership_id: Id, body: RenewalIn) -> MembershipRecord
 def cancel(tenant_id: Id, membership_id: Id, body: CancellationIn) -> MembershipRecord:
     """Cancel after a last day, or now"""
     last_day = None if isinstance(body.last_day, str) else body.last_day
-    return router.app.memberships.cancel(tenant_id, membership_id, last_day, actor=router.actor)
+    return router.app.memberships.cancel(
+        tenant_id, membership_id, last_day, issued_at=body.issued_at, actor=router.actor
+    )
 
 
 @router.operation("DELETE", f"{MEMBERSHIP}/cancellation", Role.STAFF)
-def withdraw_cancellation(tenant_id: Id, membership_id: Id) -> MembershipRecord:
+def withdraw_cancellation(
+    tenant_id: Id, membership_id: Id, issued_at: Instant | None = None, body: IssuedIn | None = None
+) -> MembershipRecord:
     """Withdraw the cancellation"""
+    issued_at = _from_query_or_body(issued_at, body)
     return router.app.memberships.withdraw_cancellation(
-        tenant_id, membership_id, actor=router.actor
+        tenant_id, membership_id, issued_at=issued_at, actor=router.actor
     )
 
 
@@ -147,3 +168,11 @@ def erase(tenant_id: Id, membership_id: Id) -> Counted:
     """Terminate a membership and delete all but a tombstone"""
     router.app.memberships.erase(tenant_id, membership_id)
     return Counted(1)
+
+
+def _from_query_or_body(issued_at: datetime | None, body: IssuedIn | None) -> datetime | None:
+    """Some HTTP clients send no body with a DELETE, so either place may hold the time."""
+    in_body = body.issued_at if body else None
+    if issued_at and in_body and issued_at != in_body:
+        raise InvalidInput("issued_at differs between the query and the body")
+    return issued_at or in_body

@@ -12,8 +12,9 @@ from dayroll.api.schemas import (
     PauseIn,
     RerunIn,
     SweepIn,
+    UnreadableSchedule,
 )
-from dayroll.memberships.sweep.names import SWEEP_JOB, sweep_options
+from dayroll.memberships.sweep_names import SWEEP_JOB, sweep_options
 from dayroll.paging import Page
 from dayroll.schedules.health import ScheduleHealth
 from dayroll.schedules.schedule import Occurrence
@@ -43,9 +44,10 @@ def sweep_now(tenant_id: Id, body: SweepIn | None = None) -> Occurrence:
 
 
 @router.operation("GET", f"{WORKSPACE}/schedules", Role.READER)
-def list_schedules(tenant_id: Id) -> list[ScheduleHealth]:
+def list_schedules(tenant_id: Id) -> list[ScheduleHealth | UnreadableSchedule]:
     """List a workspace's schedules"""
-    return router.app.schedules.of_tenant(tenant_id)
+    found = router.app.schedules.of_tenant(tenant_id)
+    return [*found.items, *map(UnreadableSchedule, found.unreadable)]
 
 
 @router.operation("GET", SCHEDULE, Role.READER)

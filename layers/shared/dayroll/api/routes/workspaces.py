@@ -4,8 +4,9 @@ from typing import Any
 
 from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import Counted, Day, Id, Limit, RangeIn, WorkspaceIn
+from dayroll.api.schemas import Day, Id, Limit, RepublishIn, WorkspaceIn
 from dayroll.paging import Page
+from dayroll.workspaces.events import Republished
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
 router = Router()
@@ -45,6 +46,6 @@ def list_events(
 
 
 @router.operation("POST", f"{WORKSPACE}/events/republish", Role.OPERATOR)
-def republish_events(tenant_id: Id, body: RangeIn) -> Counted:
-    """Send the events of a date range to the bus again"""
-    return Counted(router.app.events.republish(tenant_id, body.first, body.last))
+def republish_events(tenant_id: Id, body: RepublishIn) -> Republished:
+    """Send the events of a date range to the bus again; repeat with the cursor until it is null"""
+    return router.app.events.republish_part(tenant_id, body.first, body.last, cursor=body.cursor)

@@ -17,7 +17,7 @@ async function call(method, target, body) {
     throw new Error("The console's server has stopped. Start it again and open its new link.");
   });
   const answer = await reply.json();
-  if (!reply.ok) throw new Error(answer.error.message);
+  if (!reply.ok) throw new Error(answer.error?.message ?? answer.message);
   return answer;
 }
 
@@ -30,12 +30,14 @@ export function post(target, body) {
   return call("POST", target, body);
 }
 
+/** The items of every page, with the messages for unreadable records as `.unreadable`. */
 export async function getAll(target, query = {}) {
-  const items = [];
+  const items = Object.assign([], { unreadable: [] });
   let cursor = null;
   do {
     const page = await get(target, { ...query, limit: 1000, cursor });
     items.push(...page.items);
+    items.unreadable.push(...page.unreadable);
     cursor = page.cursor;
   } while (cursor);
   return items;

@@ -3,7 +3,7 @@
 import { get, getAll, path, post } from "./api.js";
 import { addDays, instant } from "./dates.js";
 import {
-  badge, button, confirmed, errorText, h, heading, link, notify, pairs, quiet, section, show, table,
+  badge, button, confirmed, count, errorText, h, heading, link, notify, pairs, quiet, section, show, table,
 } from "./dom.js";
 
 const name = (id) => id && h("code", { title: id }, id.slice(0, 8));
@@ -26,11 +26,11 @@ export async function day(page, tenant, date) {
   async function rollBack(batch, current) {
     const reason = h("label", {}, "Reason", h("input", { name: "reason", required: "" }));
     const answer = await confirmed(`Roll ${batch.pipeline_stage} back to attempt ${batch.attempt}?`,
-      "Readers see its output at once, and any running batch of this stage is abandoned.", "Roll back", reason);
+      "Readers see its output at once, any running batch of this stage is abandoned, and this date's requests are cancelled.", "Roll back", reason);
     if (!answer) return;
-    await post(here + path`/stages/${batch.pipeline_stage}/rollback`,
+    const { cancelled_requests } = await post(here + path`/stages/${batch.pipeline_stage}/rollback`,
       { batch_id: batch.batch_id, expected_current: current.batch_id, reason: answer.reason.trim() });
-    notify("Rolled back.");
+    notify(cancelled_requests.length ? `Rolled back, and cancelled ${count(cancelled_requests.length, "request")}.` : "Rolled back.");
     await refresh();
   }
 
@@ -59,13 +59,13 @@ export async function day(page, tenant, date) {
 
   const read = () => Promise.all([get(`${base}/schedules`), get(here), getAll(`${base}/batches`, { first: date, last: date })]);
   const refresh = await page.watch(read, 3, ([schedules, statuses, batches]) => {
-    const names = new Set([...schedules.flatMap((s) => s.stages), ...statuses.map((s) => s.pipeline_stage)]);
+    const names = new Set([...schedules.flatMap((s) => s.stages ?? []), ...statuses.map((s) => s.pipeline_stage)]);
     const of = (stage) => (item) => item.pipeline_stage === stage;
-    const waiting = schedules.flatMap((s) => s.requests).filter((run) => run.business_date === date);
+    const waiting = schedules.flatMap((s) => s.requests ?? []).filter((run) => run.business_date === date);
     show(stages,
       waiting.length > 0 && section("Requests", waiting.map((run) => [h("p", {}, `${run.kind} `, badge(run.status)), errorText(run.error)])),
       [...names].map((stage) =>
-        stageSection(stage, schedules.find((s) => s.stages.includes(stage)), statuses.find(of(stage)), batches.filter(of(stage)))));
+        stageSection(stage, schedules.find((s) => s.stages?.includes(stage)), statuses.find(of(stage)), batches.filter(of(stage)))));
   });
   const step = (days, label) => link(`${base}/days/${addDays(date, days)}`, label);
   return [heading(date, `Every batch of ${tenant} for this business date`, step(-1, "← Earlier"), step(1, "Later →")), stages];

@@ -56,12 +56,13 @@ export function table(headers, rows, whenEmpty) {
 /** A list from the API that grows a page at a time. */
 export async function paged(target, query, draw) {
   const holder = h("div");
-  const items = [];
+  const [items, unreadable] = [[], []];
   async function more(cursor) {
     const page = await get(target, { limit: 12, ...query, cursor });
     items.push(...page.items);
+    unreadable.push(...page.unreadable);
     if (!page.items.length && page.cursor) return more(page.cursor);
-    return show(holder, draw(items), page.cursor && button("Show more", () => more(page.cursor)));
+    return show(holder, draw(items), unreadable.map(errorText), page.cursor && button("Show more", () => more(page.cursor)));
   }
   await more(null);
   return holder;

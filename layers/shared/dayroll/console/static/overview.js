@@ -2,7 +2,7 @@
 
 import { getAll, path, post } from "./api.js";
 import { addDays, short } from "./dates.js";
-import { button, count, h, heading, link, notify, quiet, show } from "./dom.js";
+import { button, count, errorText, h, heading, link, notify, quiet, show } from "./dom.js";
 import { cell, legend, trouble } from "./nights.js";
 
 const NIGHTS = 14;
@@ -34,19 +34,25 @@ export async function overview(page) {
     await refresh();
   }
 
-  const refresh = await page.watch(() => getAll("/schedules"), 30, (all) => {
+  const refresh = await page.watch(readSchedules, 30, ([all, unreadable]) => {
     schedules = all.filter((s) => s.tenant_id !== "_system" || !s.ok).sort((a, b) => a.ok - b.ok);
-    const failing = schedules.filter((s) => !s.ok).length;
+    const failing = schedules.filter((s) => !s.ok).length + unreadable.length;
     const workspaces = new Set(schedules.map((s) => s.tenant_id));
     workspaces.delete("_system");
     const verdict = failing
       ? h("strong", { class: "alarm" }, `${count(failing, "schedule")} in trouble`)
       : "none behind";
     show(top, heading("Nights", [count(workspaces.size, "workspace"), " · ", verdict],
-      schedules.some((s) => s.paused?.automatic) && button("Resume all auto-paused", resumeAll)));
+      schedules.some((s) => s.paused?.automatic) && button("Resume all auto-paused", resumeAll)),
+      unreadable.map(errorText));
     draw();
   });
   return [top, h("section", {}, h("div", { class: "tools" }, search, legend()), grid)];
+}
+
+async function readSchedules() {
+  const all = await getAll("/schedules");
+  return [all, all.unreadable];
 }
 
 function nightsTable(schedules) {

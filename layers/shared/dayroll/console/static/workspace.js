@@ -23,6 +23,7 @@ export async function workspace(page, tenant) {
   }
 
   function card(s) {
+    if (!s.job) return errorText(s.error); // The schedule is unreadable.
     const target = base + path`/schedules/${s.job}`;
     const busy = s.state !== "idle" && `${s.state} now`;
     return h("div", { class: "schedule", role: "group", "aria-label": s.job },
@@ -67,7 +68,7 @@ function about(w) {
 async function panels(base, sweep) {
   const member = (id) => link(base + path`/memberships/${id}`, id);
   const [roster, chart, coming, log] = await Promise.all(
-    [members(base, member), changes(base, sweep), forecast(base, member), events(base, member)]);
+    [members(base, member), sweep && changes(base, sweep), sweep && forecast(base, member), events(base, member)]);
   return [
     section("Members", roster),
     h("div", { class: "columns" }, section("Changes per night", chart), section("Forecast: 14 nights", coming)),
@@ -115,14 +116,15 @@ async function changes(base, sweep) {
 }
 
 async function forecast(base, member) {
-  const expected = await get(`${base}/forecast`);
+  const { nights, items } = await get(`${base}/forecast`, { limit: FORECAST_ROWS });
+  const more = nights.reduce((sum, night) => sum + night.changes, 0) - items.length;
   const what = (c) => (c.status === c.previous_status ? c.events.join(", ") : [badge(c.previous_status), " → ", badge(c.status)]);
   return [
     table(["Night", "Membership", "If no one renews"],
-      expected.slice(0, FORECAST_ROWS).map((c) => [c.business_date, member(c.membership_id), what(c)]),
+      items.map((c) => [c.business_date, member(c.membership_id), what(c)]),
       "Nothing will change."),
-    expected.length > FORECAST_ROWS &&
-      quiet(`And ${expected.length - FORECAST_ROWS} more, which `, h("code", {}, "dayroll forecast"), " lists."),
+    more > 0 &&
+      quiet(`And ${more} more, which `, h("code", {}, "dayroll forecast"), " lists."),
   ];
 }
 

@@ -30,7 +30,7 @@ class Columns:
         )
 
     def locate(self, header: list[str]) -> dict[str, int]:
-        """Return each field's column number. Two columns of the same rank are ambiguous."""
+        """Return each field's column number. Raises if two headers fit a field equally well."""
         candidates: dict[str, list[tuple[int, int]]] = {}
         for place, cell in enumerate(header):
             chosen = [field for field, name in self._chosen.items() if name and name == fold(cell)]

@@ -11,7 +11,8 @@ from dayroll import sheets
 from dayroll.errors import InvalidInput
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.edits import parse_period
-from dayroll.memberships.facts import MAX_TERMS, Cancellation, Facts, Term, sorted_terms
+from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
+from dayroll.memberships.limits import MAX_TERMS
 from dayroll.memberships.roster.columns import Columns
 from dayroll.memberships.roster.dates import infer_date_order
 from dayroll.memberships.roster.rows import (
@@ -152,9 +153,7 @@ def _combine_rows(lines: list[RosterRow], shared_ids: bool) -> FileMembership:
     )
     first = lines[0]
     where = (first.line_number, first.membership_id)
-    return FileMembership(
-        *where, facts.checked(), bool(member_id), denying_statuses, first.sequence
-    )
+    return FileMembership(*where, facts, bool(member_id), denying_statuses, first.sequence)
 
 
 def _require_one_holder(lines: Sequence[RosterRow]) -> None:

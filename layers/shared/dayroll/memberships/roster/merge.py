@@ -7,8 +7,6 @@ from typing import NamedTuple
 from dayroll.memberships import edits
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
-from dayroll.memberships.import_notes import ImportNotes
-from dayroll.memberships.membership import Membership
 from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.file import FileMembership
 from dayroll.memberships.roster.statuses import deny, lift_denial, terms_to_deny
@@ -27,11 +25,11 @@ class Merged(NamedTuple):
     denied_rows: int  # The number of rows whose status took away rights that their dates gave.
 
 
-def merge(old: Membership | None, from_file: FileMembership, rules: MergeRules) -> Merged:
+def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Merged:
     when = (rules.today, rules.grace_days)
     denied_rows = len(terms_to_deny(from_file.facts, from_file.denying_statuses, *when))
     if old is None:
-        draft = Draft(from_file.facts, ImportNotes(), False, from_file.sequence)
+        draft = Draft(from_file.facts)
         return Merged(deny(draft, from_file.denying_statuses, *when), False, denied_rows)
 
     matched = _match_stored_terms(old, from_file, has_term_ids="term_id" in rules.fields)
@@ -52,7 +50,7 @@ def merge(old: Membership | None, from_file: FileMembership, rules: MergeRules) 
     overwritten = apply_statuses(overwritten, file_is_newer or "status" in rules.fields)
     if rules.overwrite:
         return Merged(overwritten, has_removed_terms, denied_rows)
-    draft = Draft(_add_only(old, new, file_is_older), old.import_notes)
+    draft = Draft(_add_only(old, new, from_file.membership_id, file_is_older), old.import_notes)
     if not file_is_older:
         draft = apply_statuses(draft, file_is_newer)
     held_back = has_removed_terms or not _includes(draft.facts, overwritten.facts)
@@ -69,7 +67,7 @@ def _includes(facts: Facts, wanted: Facts) -> bool:
 
 
 def _match_stored_terms(
-    old: Membership, from_file: FileMembership, has_term_ids: bool
+    old: Draft, from_file: FileMembership, has_term_ids: bool
 ) -> FileMembership:
     """Give the file's terms the ids that they are stored under, and drop those that were removed.
 
@@ -98,7 +96,7 @@ def _match_stored_terms(
     return from_file._replace(facts=facts, denying_statuses=statuses)
 
 
-def _add_only(stored: Membership, new: Facts, file_is_older: bool) -> Facts:
+def _add_only(stored: Draft, new: Facts, membership_id: str, file_is_older: bool) -> Facts:
     """Add the file's new terms, and extend the stored terms that no one has corrected."""
     old, corrected = stored.facts, stored.import_notes.corrected_terms
     terms = {term.term_id: term for term in old.terms}
@@ -110,7 +108,7 @@ def _add_only(stored: Membership, new: Facts, file_is_older: bool) -> Facts:
         old,
         terms=sorted_terms(terms.values()),
         removed=tuple(sorted({*old.removed, *(t for t in new.removed if t not in terms)})),
-        member_id=new.member_id if old.member_id == stored.membership_id else old.member_id,
+        member_id=new.member_id if old.member_id == membership_id else old.member_id,
         plan=(old.plan or new.plan) if file_is_older else (new.plan or old.plan),
     )
     if file_is_older:
@@ -121,7 +119,7 @@ def _add_only(stored: Membership, new: Facts, file_is_older: bool) -> Facts:
     return facts if old.cancellations else _with_cancellations_of(facts, new)
 
 
-def _overwrite(stored: Membership, new: Facts, fields: frozenset[str]) -> Draft:
+def _overwrite(stored: Draft, new: Facts, fields: frozenset[str]) -> Draft:
     """Take the file's value for every field that it has a column for, and keep the others."""
     old, missing_columns = stored.facts, {"grace_days", "rejoin", "cut_after"} - fields
     old_terms = {term.term_id: term for term in old.terms}
@@ -146,7 +144,7 @@ def _overwrite(stored: Membership, new: Facts, fields: frozenset[str]) -> Draft:
 
 
 def _with_cancellations_of(facts: Facts, new: Facts) -> Facts:
-    """Take the file's cancellations, unless the stored ones differ only by naming removed terms."""
+    """Take the file's cancellations. Removed terms' ids are not compared, as exports omit them."""
 
     def without_removed_terms(cancellation: Cancellation) -> Cancellation:
         ended = tuple(name for name in cancellation.ends_rejoins if name not in facts.removed)

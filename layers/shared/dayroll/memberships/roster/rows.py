@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dayroll.clock import DAY, check_date, check_zone
 from dayroll.errors import InvalidInput
 from dayroll.headers import fold
-from dayroll.ids import check_name, check_path_id
+from dayroll.ids import check_id, check_name
 from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Freeze, Term
 from dayroll.memberships.roster import dates
@@ -207,7 +207,7 @@ def _id(name: str, text: str) -> str:
         raise InvalidInput(f"{name} {text!r} was rounded by a spreadsheet; save the column as text")
     if not text:
         raise InvalidInput(f"{name} is blank")
-    return check_path_id(name, text)
+    return check_id(name, text)
 
 
 def _is_yes(text: str) -> bool:

@@ -33,9 +33,9 @@ def terms_to_deny(
 
 
 def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) -> Draft:
-    """Take rights away from today, by a cancellation or a freeze.
+    """End rights from today: cancel, freeze, or set `cut_after` on the denied terms alone.
 
-    If the status is expired, or another term still gives rights, the denied terms are cut instead.
+    The last is done if the status is expired, or if another term still gives rights.
     """
     facts = draft.facts
     if not (denied := terms_to_deny(facts, statuses, today, grace_days)):

@@ -7,17 +7,18 @@
 5. record   schedules/record.py             Store the totals as the date's current batch.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import msgspec
 
 from dayroll.backend import Backend
+from dayroll.memberships.standing import STANDING_VERSION
 from dayroll.memberships.store import MembershipStore
-from dayroll.memberships.sweep.names import SWEEP_JOB, SWEEP_STAGE
 from dayroll.memberships.sweep.refresh import Refresher
 from dayroll.memberships.sweep.select import choose_selection, select_holdings
-from dayroll.memberships.sweep.totals import SweepTotals
+from dayroll.memberships.sweep.totals import SweepProgress, SweepTotals
+from dayroll.memberships.sweep_names import SWEEP_JOB, SWEEP_STAGE, selects_all
 from dayroll.schedules.job import Job
 from dayroll.schedules.outcomes import Outcome
 from dayroll.schedules.run import Run
@@ -25,25 +26,33 @@ from dayroll.schedules.run import Run
 
 def sweep_job(backend: Backend) -> Job:
     job = Job(SWEEP_JOB, catch_up="latest")
-    job.stage(name=SWEEP_STAGE, irreversible=True)(partial(_sweep, backend))
+    job.stage(name=SWEEP_STAGE, irreversible=True, version=STANDING_VERSION)(
+        partial(_sweep, backend)
+    )
     return job
 
 
 def _sweep(backend: Backend, run: Run) -> Outcome:
-    workspace, day = MembershipStore(backend).workspace(run.tenant_id), run.business_date
+    store, tenant_id, day = MembershipStore(backend), run.tenant_id, run.business_date
+    workspace = store.workspace(tenant_id)
     if run.continued:
-        saved = run.restore("progress")
-        totals, cursor = msgspec.convert(saved["totals"], SweepTotals), saved["cursor"]
+        progress = msgspec.convert(run.restore("progress"), SweepProgress)
     else:
-        selection = choose_selection(backend, workspace, day, bool(run.options.get("all")))
-        totals, cursor = SweepTotals(selection), None
-    refresher = Refresher(backend, day, totals)
+        selection = choose_selection(backend, workspace, day, selects_all(run.options))
+        progress = SweepProgress(SweepTotals(selection))
+    refresher, totals = Refresher(backend, day, progress), progress.totals
     try:
-        for page in select_holdings(backend, run.tenant_id, totals.selection, day, cursor):
+        for page in select_holdings(backend, tenant_id, totals.selection, day, progress.cursor):
             refresher.refresh_holdings(workspace, page.items)
-            if page.cursor and run.out_of_time:
-                run.checkpoint("progress", {"totals": totals, "cursor": page.cursor})
+            if page.cursor is None:
+                break
+            # A cancellation, a closing and new rules all take effect from the next page.
+            run.raise_if_cancelled()
+            workspace = store.workspace(tenant_id)
+            if workspace.closed or run.out_of_time:
+                run.checkpoint("progress", replace(progress, cursor=page.cursor))
                 return run.continue_later()
+        progress.unreadable.raise_if_any()
         return None
     finally:
         run.details.update(asdict(totals))

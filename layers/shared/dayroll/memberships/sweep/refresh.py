@@ -11,13 +11,13 @@ from operator import call
 from dayroll.aws.parallel import parallel_map
 from dayroll.aws.rows import Item
 from dayroll.backend import Backend
-from dayroll.errors import error_text
+from dayroll.errors import UnreadableRecord, error_text
 from dayroll.memberships import store
 from dayroll.memberships.history import Cause
 from dayroll.memberships.membership import Membership
-from dayroll.memberships.plan import Change, keep_facts
-from dayroll.memberships.sweep.names import SWEEP_JOB
-from dayroll.memberships.sweep.totals import SweepTotals, add_to_totals
+from dayroll.memberships.plan import Change
+from dayroll.memberships.sweep.totals import SweepProgress, add_to_totals
+from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.memberships.writer import MembershipWriter, Prepared
 from dayroll.workspaces.workspace import Workspace
 
@@ -31,9 +31,9 @@ class HoldingFailed(Exception):
 class Refresher:
     """Refreshes the pages of one sweep. Call `publish` after the last page, or after an error."""
 
-    def __init__(self, backend: Backend, day: date, totals: SweepTotals) -> None:
+    def __init__(self, backend: Backend, day: date, progress: SweepProgress) -> None:
         self._writer, self._workers = MembershipWriter(backend), backend.aws.workers
-        self._day, self._totals = day, totals
+        self._day, self._totals, self._unreadable = day, progress.totals, progress.unreadable
         self._unpublished: list[Prepared] = []
 
     def refresh_holdings(self, workspace: Workspace, items: list[Item]) -> None:
@@ -69,8 +69,11 @@ class Refresher:
         """Count a holding as examined. Returns None if it has nothing to write."""
         with _naming_holding(membership_id := store.id_of(item)):
             stored = store.load(item)
+            if isinstance(stored.value, UnreadableRecord):  # It must not hold up the others.
+                self._unreadable.add(stored.value)
+                return None
             self._totals.examined += isinstance(stored.value, Membership)
-            change = Change(membership_id, keep_facts, _CAUSE, self._day, allowed_when_closed=True)
+            change = Change(membership_id, _CAUSE, None, self._day, allowed_when_closed=True)
             prepared = self._writer.prepare(workspace, stored, change)
         return prepared if prepared.writes else None
 

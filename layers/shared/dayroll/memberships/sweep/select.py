@@ -4,26 +4,24 @@ Step 4 is in `refresh.py`.
 """
 
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date
 from enum import StrEnum
 from functools import partial
 
-from dayroll.aws.parallel import chunks
-from dayroll.aws.rows import Item, Key
+from dayroll.aws.rows import Item
 from dayroll.backend import Backend
 from dayroll.batches.batch import StageKey
 from dayroll.batches.resolvers import CurrentIngestionBatchResolver
 from dayroll.clock import DAY
 from dayroll.memberships import store
-from dayroll.memberships.sweep.names import SWEEP_STAGE
+from dayroll.memberships.standing import STANDING_VERSION
+from dayroll.memberships.sweep_names import SWEEP_STAGE
 from dayroll.paging import Page, pages
-from dayroll.workspaces.workspace import Workspace
+from dayroll.workspaces.workspace import WRITE_IN_FLIGHT, Workspace
 
-# A sweep checks its time after each page of this many holdings. The size bounds memory, and a
-# page must take well under `schedules.run.RESERVE`.
+# A page has at most this many holdings, and fewer if they are large. A sweep checks its time only
+# between pages, so one must take well under `schedules.run.RESERVE`.
 PAGE_SIZE = 2000
-# A write that read a workspace's old rules may still commit this long after they changed.
-_WRITE_IN_FLIGHT = timedelta(minutes=1)
 
 
 class Selection(StrEnum):
@@ -41,8 +39,9 @@ def choose_selection(
         return Selection.ALL
     keys = [StageKey(workspace.tenant_id, date, SWEEP_STAGE) for date in (day, day - DAY)]
     recent = CurrentIngestionBatchResolver(backend).get_many(keys)
+    recent = [batch for batch in recent if batch.stage_version == STANDING_VERSION]
     if changed_at := workspace.rules_changed_at:
-        recent = [batch for batch in recent if batch.started_at >= changed_at + _WRITE_IN_FLIGHT]
+        recent = [batch for batch in recent if batch.started_at >= changed_at + WRITE_IN_FLIGHT]
     return Selection.BOUNDARY if recent else Selection.ALL
 
 
@@ -63,8 +62,5 @@ def _boundary_holdings(
     The query also covers earlier dates, so a holding that the index missed is found a night later.
     """
     query = store.due_by(tenant_id, day)
-    hits = chunks(backend.table.query_all(query, cursor), PAGE_SIZE)
-    key_pages = [Page([Key.of(hit) for hit in part], query.cursor(part[-1])) for part in hits]
-    for keys in key_pages:
-        items = list(backend.table.get_many(keys.items).values())
-        yield Page(items, None if keys is key_pages[-1] else keys.cursor)
+    hits = [query.hit(item) for item in backend.table.query_all(query, cursor)]
+    yield from backend.table.get_hits(query, hits, PAGE_SIZE)

@@ -1,7 +1,8 @@
-"""The totals that a sweep records."""
+"""The totals that a sweep records, and the progress that it keeps between continuations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from dayroll.errors import UnreadableRecord
 from dayroll.memberships.cache import Refreshed
 from dayroll.memberships.sweep.select import Selection
 
@@ -14,6 +15,28 @@ class SweepTotals:
     examined: int = 0
     changed: int = 0
     detected: int = 0
+
+
+@dataclass
+class UnreadableHoldings:
+    count: int = 0
+    first_messages: list[str] = field(default_factory=list)
+
+    def add(self, error: UnreadableRecord) -> None:
+        self.count += 1
+        self.first_messages = [*self.first_messages, str(error)][:10]
+
+    def raise_if_any(self) -> None:
+        if self.count:
+            summary = f"every membership was swept but {self.count} that cannot be read"
+            raise UnreadableRecord("\n".join([summary, *self.first_messages]))
+
+
+@dataclass
+class SweepProgress:
+    totals: SweepTotals
+    cursor: str | None = None
+    unreadable: UnreadableHoldings = field(default_factory=UnreadableHoldings)
 
 
 def add_to_totals(totals: SweepTotals, refreshed: Refreshed) -> None:

@@ -1,9 +1,16 @@
 """The names under which the sweep is scheduled, recorded and requested."""
 
+from collections.abc import Mapping
+
 SWEEP_JOB = "sweep"
 SWEEP_STAGE = "memberships.sweep"
+_SELECT_ALL = "all"
+
+
+def selects_all(options: Mapping[str, object]) -> bool:
+    return bool(options.get(_SELECT_ALL))
 
 
 def sweep_options(select_all: bool) -> dict[str, bool]:
     """Return the options of a manual sweep."""
-    return {"all": True} if select_all else {}
+    return {_SELECT_ALL: True} if select_all else {}

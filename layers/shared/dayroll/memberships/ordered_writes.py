@@ -1,0 +1,126 @@
+"""Writes that may arrive late or twice. Of two writes to one thing, the later issued wins.
+
+The things are each term, the member, the plan and the cancellation. A tie goes to the write that
+gives fewer rights, so the same writes give the same facts in any order.
+"""
+
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+
+from dayroll.clock import DAY
+from dayroll.errors import InvalidInput
+from dayroll.memberships import cancellation_log, edits
+from dayroll.memberships.coverage import day_number
+from dayroll.memberships.errors import TermRemoved
+from dayroll.memberships.facts import Facts, Term
+from dayroll.memberships.plan import Draft, Moment
+from dayroll.memberships.stamps import INSTANT, UNSTAMPED, CancellationWrite, Stamps, TermStamp
+
+_MAX_CLOCK_SKEW = timedelta(minutes=5)
+
+
+class Issued(NamedTuple):
+    """When a write was issued: `at` as its source gave it, or None, and the time of its arrival."""
+
+    at: datetime | None
+    now: datetime
+
+    def stamp(self, stored: datetime) -> datetime:
+        """A write with no time of its own is stamped now, but always later than `stored`."""
+        return self.at or max(self.now, stored + INSTANT)
+
+
+def check_issued_at(issued_at: datetime | None, now: datetime) -> datetime | None:
+    if issued_at is None:
+        return None
+    if not isinstance(issued_at, datetime) or issued_at.utcoffset() is None:
+        raise InvalidInput(f"issued_at must be a datetime with a time zone, not {issued_at!r:.80}")
+    if issued_at > now + _MAX_CLOCK_SKEW:
+        raise InvalidInput(f"issued_at {issued_at.isoformat()} is more than five minutes ahead")
+    if issued_at <= UNSTAMPED:
+        raise InvalidInput(f"issued_at {issued_at.isoformat()} is not a real time of issue")
+    return issued_at.astimezone(UTC)
+
+
+def put_term(draft: Draft, term: Term, issued: Issued) -> Draft:
+    facts, stamps, term_id = draft.facts, draft.stamps, term.term_id
+    if issued.at is None and term_id in facts.removed:
+        raise TermRemoved(
+            f"term {term_id!r} was removed; only a put with a later issued_at restores it"
+        )
+    stamp = stamps.of_term(facts, term_id)
+    at = issued.stamp(stamp.issued_at)
+    stored = facts.term(term_id)
+    wins_tie = stored is not None and _rights_rank(term) < _rights_rank(stored)
+    if at > stamp.issued_at or (at == stamp.issued_at and wins_tie):
+        facts, stamp = edits.put_term(facts, term), stamp._replace(issued_at=at)
+    if term.rejoin:
+        rejoined_at = issued.stamp(stamps.cancellations.latest)
+        stamp = stamp._replace(
+            rejoined_at=min(stamp.rejoined_at or rejoined_at, rejoined_at),
+            rejoined_on=min(stamp.rejoined_on or date.max, term.starts_on),
+        )
+    return _with_term_stamp(draft, facts, term_id, stamp)
+
+
+def remove_term(draft: Draft, term_id: str, issued: Issued) -> Draft:
+    stamp = draft.stamps.of_term(draft.facts, term_id)
+    if (at := issued.stamp(stamp.issued_at)) < stamp.issued_at:
+        return draft
+    facts = edits.remove_term(draft.facts, term_id)
+    return _with_term_stamp(draft, facts, term_id, stamp._replace(issued_at=at))
+
+
+def set_label(draft: Draft, name: str, value: str, issued: Issued) -> Draft:
+    """Set `member_id` or `plan`. A tie goes to the one that sorts first."""
+    stored_at, stored = getattr(draft.stamps, name), getattr(draft.facts, name)
+    at = issued.stamp(stored_at)
+    if at < stored_at or (at == stored_at and value >= (stored or "")):
+        return draft
+    facts = replace(draft.facts, **{name: value})  # type: ignore[arg-type]
+    return draft._replace(facts=facts, stamps=replace(draft.stamps, **{name: at}))  # type: ignore[arg-type]
+
+
+def cancel(draft: Draft, last_day: date | None, issued: Issued, moment: Moment) -> Draft:
+    """Cancel after `last_day`, or with None from the day on which the write was issued."""
+    facts = draft.facts
+    if issued.at is None:
+        # Without a stamp, a repeat can be told only by its last day.
+        if (
+            last_day is None
+            and facts.cancellation
+            and edits.is_past_cancellation(facts, moment.day)
+        ):
+            last_day = facts.cancellation.last_day
+        superseded = facts.cancellations if facts.has_rejoined else facts.earlier
+        if any(cancellation.last_day == last_day for cancellation in superseded):
+            return draft
+    issued_on = moment.workspace.today(issued.at) if issued.at else moment.day
+    return _log(draft, issued, last_day or issued_on - DAY, every_term=last_day is None)
+
+
+def withdraw_cancellation(draft: Draft, issued: Issued) -> Draft:
+    return _log(draft, issued, None)
+
+
+def _log(draft: Draft, issued: Issued, last_day: date | None, every_term: bool = False) -> Draft:
+    rejoins = [stamp.rejoined_at for stamp in draft.stamps.terms.values() if stamp.rejoined_at]
+    at = issued.stamp(max([draft.stamps.cancellations.latest, *rejoins]))
+    facts, stamps = cancellation_log.add_write(
+        draft.facts, draft.stamps, CancellationWrite(at, last_day, every_term)
+    )
+    return draft._replace(facts=facts, stamps=stamps)
+
+
+def _with_term_stamp(draft: Draft, facts: Facts, term_id: str, stamp: TermStamp) -> Draft:
+    stamps: Stamps = replace(draft.stamps, terms={**draft.stamps.terms, term_id: stamp})
+    facts = cancellation_log.replay(facts, stamps) if stamp.rejoined_at else facts
+    return draft._replace(facts=facts, stamps=stamps)
+
+
+def _rights_rank(term: Term) -> tuple[float, ...]:
+    """Order the versions of one term, so that one which gives fewer rights sorts first."""
+    last = min(day_number(term.ends_on), day_number(term.cut_after))
+    grace = 0.5 if term.grace_days is None else term.grace_days  # The workspace's ranks after 0.
+    return last - day_number(term.starts_on), last, term.cut_after is None, term.rejoin, grace

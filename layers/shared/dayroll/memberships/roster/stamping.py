@@ -1,0 +1,40 @@
+"""What an import does to stamps. A file has no time of issue, so only overwrite advances them."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from dayroll.memberships.facts import Facts
+from dayroll.memberships.stamps import INSTANT, UNSTAMPED, CancellationLog, Stamps
+
+
+def stamps_after_import(
+    stamps: Stamps, before: Facts, after: Facts, now: datetime, overwrite: bool
+) -> Stamps:
+    def restamp(stored: datetime) -> datetime:
+        """Without overwrite, outrank only a repeat of the write that is stored."""
+        if overwrite:
+            return max(now, stored + INSTANT)
+        return stored + INSTANT if stored > UNSTAMPED else stored
+
+    terms = dict(stamps.terms)
+    kept = {term.term_id: term for term in after.terms}
+    differing = {term.term_id for term in before.terms if kept.get(term.term_id) != term}
+    for term_id in differing | kept.keys() if overwrite else differing:
+        stamp = stamps.of_term(before if before.term(term_id) else after, term_id)
+        # No write can name a dropped term that only a file ever gave, so it needs no stamp.
+        if stamp.issued_at > UNSTAMPED or (overwrite and term_id in kept):
+            terms[term_id] = stamp._replace(issued_at=restamp(stamp.issued_at))
+    # The file does not say when a term was removed, so only a put issued from now on restores it.
+    for term_id in set(after.removed).difference(before.removed):
+        terms[term_id] = stamps.of_term(before, term_id)._replace(issued_at=now)
+
+    since = stamps.cancellations.latest
+    cancellations_differ = after.cancellations != before.cancellations
+    member_differs, plan_differs = after.member_id != before.member_id, after.plan != before.plan
+    return replace(
+        stamps,
+        terms=terms,
+        member_id=restamp(stamps.member_id) if member_differs else stamps.member_id,
+        plan=restamp(stamps.plan) if plan_differs else stamps.plan,
+        cancellations=CancellationLog(restamp(since) if cancellations_differ else since),
+    )

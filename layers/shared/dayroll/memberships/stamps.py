@@ -1,0 +1,62 @@
+"""When the writes behind a membership's facts were issued. `ordered_writes.py` compares them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
+
+from dayroll.memberships.facts import Cancellation, Facts
+
+# This is the stamp of whatever has none, so every write is later than it.
+UNSTAMPED = datetime(1970, 1, 1, tzinfo=UTC)
+INSTANT = timedelta(microseconds=1)  # The smallest difference between two stamps.
+
+
+class TermStamp(NamedTuple):
+    issued_at: datetime = UNSTAMPED  # The stamp of the put or removal that is in force.
+    # If any put marked this term as a rejoin, these are the earliest stamp and the earliest start
+    # among those puts. They decide which cancellations came after the rejoin.
+    rejoined_at: datetime | None = None
+    rejoined_on: date | None = None
+
+
+class CancellationWrite(NamedTuple):
+    issued_at: datetime
+    last_day: date | None  # None means that this write is a withdrawal.
+    every_term: bool = False  # Cancelling "now" also ends rejoin terms that have not begun.
+
+
+@dataclass(frozen=True)
+class CancellationLog:
+    """The recent cancellations and withdrawals, and the state to which they apply."""
+
+    since: datetime = UNSTAMPED  # A write that was issued before this is ignored.
+    writes: tuple[CancellationWrite, ...] = ()
+    # Before `writes`, this was `Facts.cancellation`, and `Facts.earlier` had this many items.
+    cancellation_before: Cancellation | None = None
+    earlier_before: int = 0
+
+    @property
+    def latest(self) -> datetime:
+        return self.writes[-1].issued_at if self.writes else self.since
+
+
+@dataclass(frozen=True)
+class Stamps:
+    terms: Mapping[str, TermStamp] = field(default_factory=dict)  # Present or removed, by id.
+    member_id: datetime = UNSTAMPED
+    plan: datetime = UNSTAMPED
+    cancellations: CancellationLog = field(default_factory=CancellationLog)
+    # A stored term that has no stamp of its own counts as issued at this time.
+    older_terms: datetime = UNSTAMPED
+    erased_at: datetime = UNSTAMPED  # If this id was once erased, writes issued before are refused.
+
+    def of_term(self, facts: Facts, term_id: str) -> TermStamp:
+        if stamp := self.terms.get(term_id):
+            return stamp
+        if (term := facts.term(term_id)) and term.rejoin:
+            return TermStamp(self.older_terms, UNSTAMPED, term.starts_on)
+        return TermStamp(self.older_terms if term or term_id in facts.removed else UNSTAMPED)
+
+
+NO_STAMPS = Stamps()

@@ -1,0 +1,53 @@
+"""When a request completes a date, the failed or skipped night of that date is settled too."""
+
+from dataclasses import replace
+from datetime import date, datetime
+
+from dayroll.schedules import machine
+from dayroll.schedules.machine import Transition
+from dayroll.schedules.schedule import NightState, Occurrence, OccurrenceStatus, Schedule
+from dayroll.schedules.timing import CatchUp, day_after
+
+
+def has_anything_to_settle(schedule: Schedule, day: date, now: datetime) -> bool:
+    was_skipped = _skipped_night_index(schedule, day) is not None
+    return was_skipped or _is_owed(schedule, day, now) or bool(_retrying_requests(schedule, day))
+
+
+def settle_date(transition: Transition, day: date, now: datetime) -> Transition:
+    """End the date's retries, mark its night as done, and lift a pause that it caused."""
+    retrying = _retrying_requests(transition.schedule, day)
+    transition = machine.end_occurrences(transition, retrying, OccurrenceStatus.SUPERSEDED, now)
+    schedule, ended = transition.schedule, transition.ended
+    if _is_owed(schedule, day, now):
+        if schedule.due:
+            ended += (machine.as_ended(schedule.due, OccurrenceStatus.SUPERSEDED, now),)
+        if day > schedule.next_date:
+            schedule = machine.move_next_date(schedule, day, NightState.MISSED, NightState.MISSED)
+        schedule = machine.move_next_date(
+            schedule, day_after(schedule.timezone, day), NightState.DONE
+        )
+        if schedule.paused and schedule.paused.automatic:
+            schedule = replace(schedule, paused=None)
+    elif (index := _skipped_night_index(schedule, day)) is not None:
+        nights = (*schedule.nights[:index], NightState.DONE, *schedule.nights[index + 1 :])
+        schedule = replace(schedule, nights=nights)
+    return Transition(machine.set_wake_time(schedule, now), ended)
+
+
+def _retrying_requests(schedule: Schedule, day: date) -> list[Occurrence]:
+    others = (request for request in schedule.requests if request.run_id != schedule.active)
+    return [request for request in others if request.business_date == day and request.failures]
+
+
+def _is_owed(schedule: Schedule, day: date, now: datetime) -> bool:
+    """Whether a success on this date is the one that the schedule is waiting for."""
+    if schedule.timing.catch_up is CatchUp.LATEST:
+        return schedule.next_date <= day <= schedule.latest_due(now)
+    return schedule.next_date == day <= schedule.latest_due(now)
+
+
+def _skipped_night_index(schedule: Schedule, day: date) -> int | None:
+    index = len(schedule.nights) - (schedule.next_date - day).days
+    is_skipped = 0 <= index < len(schedule.nights) and schedule.nights[index] is NightState.SKIPPED
+    return index if is_skipped else None

@@ -1,0 +1,97 @@
+"""Replies that are valid but odd, or bad and later mended, and binding a store again."""
+
+import io
+import re
+from decimal import Decimal
+
+import pytest
+
+from dayroll import brink
+from dayroll.brink import reply
+from tests.support.brink_store import DATE, DAY
+from tests.support.scenes import at
+
+HEAD, FIRST, REST = re.fullmatch(rb"(.*?)(<Order>.*?</Order>)(.*)", DAY, re.DOTALL).groups()
+TOTAL = Decimal("24.84")
+
+
+def morning_with(store, body):
+    store.reply = (200, {}, body)
+    store.morning()
+
+
+@pytest.mark.parametrize("recovery", ["resume", "skip and backfill"])
+def test_after_a_pause_a_mended_reply_is_fetched_again(store, recovery):
+    schedules = store.app.schedules
+    store.reply = (200, {}, DAY.replace(b"<Total>11.88<", b"<Total>11,88<"))
+    store.box.run_until(at("07-23", "09:00"))
+    error, store.reply = schedules.get("diner", "brink").error, (200, {}, DAY)
+    if recovery == "resume":
+        schedules.resume("diner", "brink")
+    else:
+        schedules.skip("diner", "brink", DATE)
+        schedules.backfill("diner", "brink", DATE, DATE, only_missing=True)
+    store.box.run_until(at("07-23", "09:01"))
+    assert (len(store.requests), store.sales.total) == (2, TOTAL)
+    assert f"order {store.rows('orders')[0]['order_id']}: Total" in error
+
+
+def test_where_the_raw_reply_has_expired_the_date_is_fetched_again(store):
+    store.morning()
+    aws, extract = store.box.backend.aws, store.stage("extract").current
+    key = f"diner/{DATE}/brink.extract/{extract.batch_id}/raw.xml"
+    aws.s3.delete_object(Bucket=aws.stack.bucket_name, Key=key)
+    store.rerun(from_stage="brink.normalize")
+    store.box.run_until(at("07-23", "06:10"))
+    assert (len(store.requests), store.stage("normalize").last_attempt.status) == (2, "succeeded")
+
+
+def test_binding_again_keeps_what_is_not_given(store):
+    url = store.app.schedules.get("diner", "brink").settings["server"]
+    store.bind(url, dedicated=True)
+    store.bind(url)
+    assert store.app.schedules.get("diner", "brink").settings["dedicated"] is True
+    assert brink.bind(store.app, "diner", access_token="rotated").origin == url
+    assert store.app.secrets.get("diner", "brink") == {
+        "access_token": "rotated",
+        "location_token": "SECRET-diner",
+    }
+
+
+def test_a_name_with_a_control_character_is_read(store):
+    morning_with(store, DAY.replace(b"Burger", b"Bur&#x1F;ger&#0;&#233;"))
+    assert store.sales.total == TOTAL
+    assert store.rows("items")[0]["description"] == "Bur\ufffdger\ufffd\xe9"
+
+
+def test_a_reference_is_replaced_wherever_a_read_ends_and_a_cut_off_reply_still_fails():
+    class Trickle(io.BytesIO):
+        def read(self, size=-1):
+            return super().read(min(size, 7))
+
+    odd = DAY.replace(b"Burger", b"a&#x1F;" * 9)
+    assert sum(1 for _ in reply.orders(Trickle(odd))) == 5
+    with pytest.raises(Exception, match="cut off"):
+        list(reply.orders(io.BytesIO(odd[:9000])))
+
+
+def test_an_order_counts_once_as_last_modified_and_only_for_its_own_date(store):
+    later = FIRST.replace(b"17:01:02", b"17:30:00").replace(b"<Total>11.88<", b"<Total>12.88<")
+    yesterdays = FIRST.replace(b"<Id>", b"<Id>9").replace(b"2026-07-22T00", b"2026-07-21T00")
+    morning_with(store, HEAD + later + FIRST + yesterdays + REST)
+    assert (store.sales.orders, store.sales.total) == (5, TOTAL + 1)
+    assert len(store.rows("payments")) == 3
+    assert store.stage("extract").current.details["orders_left_out"] == 2
+
+
+def test_split_items_and_a_combos_parts_can_be_told_apart(store):
+    split = DAY.replace(b"<Denominator>1<", b"<Denominator>2<", 1)
+    nil, part = (
+        b'<CompositeOrderItemId i:nil="true"/>',
+        b"<CompositeOrderItemId>7</CompositeOrderItemId>",
+    )
+    morning_with(store, split.replace(nil, part, 1))
+    shares = [
+        (item["denominator"], item["composite_order_item_id"]) for item in store.rows("items")
+    ]
+    assert shares[:2] == [(2, "7"), (1, None)]
