@@ -95,3 +95,9 @@ def test_split_items_and_a_combos_parts_can_be_told_apart(store):
         (item["denominator"], item["composite_order_item_id"]) for item in store.rows("items")
     ]
     assert shares[:2] == [(2, "7"), (1, None)]
+
+
+def test_a_reply_that_is_wholly_of_another_date_is_not_a_day_of_no_sales(store):
+    morning_with(store, DAY.replace(b"2026-07-22T00", b"2026-07-21T00"))
+    assert store.sales.state == "missing"
+    assert "of other dates" in store.stage("extract").last_attempt.error_details

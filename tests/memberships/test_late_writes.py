@@ -1,5 +1,6 @@
 """Writes that arrive late, twice or out of order."""
 
+import io
 from datetime import timedelta
 from itertools import permutations
 from random import Random
@@ -234,3 +235,73 @@ def test_the_same_stamped_writes_give_the_same_standing_on_every_date_in_every_o
         member_id = record.member_id.replace(name, "the default")
         results.append((record.timeline, record.standing, record.terms, member_id, record.plan))
     assert results[1:] == results[:-1]
+
+
+def left_and_came_back(app):
+    enrol(app, "m", "01-01", "01-31", issued_at=T1)
+    app.memberships.cancel("gym", "m", day("01-31"), issued_at=T1)
+    enrol(app, "m", "05-01", "05-31", rejoin=True, issued_at=T2)
+
+
+def active_spans(app, tenant="gym"):
+    timeline = app.memberships.get(tenant, "m").timeline
+    return [f"{s.first:%m-%d}..{s.last:%m-%d}" for s in timeline if s.status == "active"]
+
+
+def test_a_notice_that_arrives_after_a_renewal_still_ends_it(app):
+    left_and_came_back(app)
+    enrol(app, "m", "06-01", "06-30")
+    app.memberships.renew("gym", "m", "next", "P3M")
+    app.memberships.cancel("gym", "m", day("07-15"), issued_at=T3)
+    assert active_spans(app)[1:] == ["05-01..07-15"]
+
+
+def test_refunding_the_rejoins_own_month_keeps_the_later_ones_also_through_an_export(app):
+    left_and_came_back(app)
+    enrol(app, "m", "06-01", "06-30")
+    app.memberships.remove_term("gym", "m", "05-01")
+    app.memberships.cancel("gym", "m", day("06-20"))
+    app.workspaces.add("copy", timezone="UTC", grace_days=0)
+    app.rosters.export("gym", export := io.StringIO())
+    header, *rows = export.getvalue().splitlines()
+    load(app, *rows, header=header, tenant="copy")
+    assert active_spans(app) == active_spans(app, "copy") == ["01-01..01-31", "06-01..06-20"]
+
+
+def test_a_cancellation_corrects_the_one_of_its_own_stint(app):
+    left_and_came_back(app)
+    app.memberships.cancel("gym", "m", day("05-20"))
+    enrol(app, "m", "06-01", "12-31", rejoin=True)
+    for corrected in ("05-25", "01-15"):
+        app.memberships.cancel("gym", "m", day(corrected))
+    assert active_spans(app) == ["01-01..01-15", "05-01..05-25", "06-01..12-31"]
+
+
+def test_staff_can_cancel_a_rejoin_on_the_same_last_day_as_before(app):
+    enrol(app, "m", "01-01", "12-31")
+    app.memberships.cancel("gym", "m", day("06-30"))
+    enrol(app, "m", "04-01", "12-31", rejoin=True)
+    assert app.memberships.cancel("gym", "m", day("06-30")).standing.access_through == day("06-30")
+
+
+def test_a_term_that_an_import_made_a_rejoin_can_be_cancelled(app):
+    enrol(app, "m", "2026-01-01", "12-31")
+    app.memberships.cancel("gym", "m", day("01-31"))
+    load(app, "m,2026-01-01,2026-12-31,yes", header="id,start,end,rejoin", overwrite=True)
+    assert app.memberships.standing("gym", "m").entitled
+    assert not app.memberships.cancel("gym", "m").standing.entitled
+
+
+def test_an_import_of_something_else_keeps_the_order_of_cancellations(app):
+    enrol(app, "m", "2026-01-01", "01-31", issued_at=T1)
+    app.memberships.cancel("gym", "m", day("01-31"), issued_at=T1)
+    app.memberships.cancel("gym", "m", day("03-31"), issued_at=T3)
+    assert load(app, "m,2026-01-01,2026-01-31,Gold", header="id,start,end,plan").changed == 1
+    enrol(app, "m", "03-01", "12-31", rejoin=True, issued_at=T2)
+    assert active_spans(app)[1:] == ["03-01..03-31"]
+
+
+def test_overwrite_stamps_a_membership_that_it_leaves_unchanged(app):
+    for overwrite in (False, True):
+        load(app, "m,2026-06-01,2026-06-10,inv", header="id,start,end,term_id", overwrite=overwrite)
+    assert paid(app, T1).standing.access_through == day("06-10")

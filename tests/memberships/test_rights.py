@@ -247,3 +247,11 @@ def test_a_later_import_announces_new_members_who_have_or_will_have_rights(box, 
         ("now", "membership.changed", True),
         ("soon", "membership.changed", False),
     }
+
+
+def test_an_edit_that_undoes_what_an_export_could_show_before_the_sweep_is_published(box, app):
+    load(app, "m,2026-01-01,2026-01-31", "m,2026-06-02,2026-12-31")
+    box.jump_to(at("06-02", "00:00:20"))
+    assert app.memberships.standing("gym", "m").entitled
+    app.memberships.remove_term("gym", "m", "2026-06-02")
+    assert [event["entitled"] for event in events(box)] == [False]

@@ -76,6 +76,12 @@ def test_format_1_facts_count_as_issued_at_their_last_change(stored):
     assert app.memberships.cancel("gym", "due", issued_at=NOON - HOUR).cancellation
 
 
+def test_a_format_1_erasure_refuses_an_old_rejoin_and_takes_a_new_one(stored):
+    with pytest.raises(Conflict, match="erased"):
+        enrol(stored.app, "erased", "06-01", None, rejoin=True, issued_at=NOON)
+    assert enrol(stored.app, "erased", "06-01", None, rejoin=True, issued_at=stored.now).terms
+
+
 def test_a_record_stays_in_format_1_until_it_holds_something_new(stored):
     stored.run_until(at("06-03", "00:10"))
     keys = [("MEMBERSHIP#gym", "due"), ("SCHEDULE#gym", "sweep"), ("WORKSPACE#gym", "WORKSPACE")]
@@ -102,6 +108,7 @@ def test_format_2_reads_whole_and_its_waiting_work_finishes(on_moto):
         len(enrol(app, "overwritten", "01-01", None, term="dropped", issued_at=NOON - HOUR).terms)
         == 1
     )
+    assert m.standing("gym", "refunded-rejoin", day("06-15")).entitled
     with pytest.raises(NotFound):
         m.get("gym", "pending")
     assert enrol(app, "pending", "06-01", None).standing.access_through == day("06-10")
@@ -116,6 +123,7 @@ def test_format_2_reads_whole_and_its_waiting_work_finishes(on_moto):
 
     box.run_until(at("06-03", "04:05"))
     assert ran == ["06-01", "05-29", "05-31"]
+    assert app.schedules.occurrences("gym", "orders").items[0].resumed_at
     assert (kinds(box, membership_id="rewound"), len(detections(app, "rewound"))) == (
         ["terminated"],
         2,

@@ -45,6 +45,7 @@ class Batch:
     `attempt` counts the key's batches from 1, and `generation` its promotions, this one included
     if it succeeds. `reset_of_batch_id` is the batch that was current when this one started.
     `lineage` is the id of the first of the batches whose checkpoints and outputs it shares.
+    `run_id` is its occurrence's, if its stage resumes; no other occurrence can resume it.
     """
 
     batch_id: str
@@ -67,6 +68,7 @@ class Batch:
     restored_by: str | None = None
     restored_because: str | None = None
     stage_version: int = field(default=1, metadata=SINCE_FORMAT_2)
+    run_id: str | None = field(default=None, metadata=SINCE_FORMAT_2)
     irreversible: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
     @property

@@ -19,9 +19,13 @@ class Head:
     def irreversible(self) -> bool:
         return any(batch and batch.irreversible for batch in (self.current, self.last))
 
-    def resumable_lineage(self, upstream_batch_id: str | None) -> str | None:
-        """Return the last attempt's lineage, if it did not succeed and had the same upstream."""
+    def resumable_lineage(self, new: Batch) -> str | None:
+        """Return the last attempt's lineage, if it was an unsuccessful try at the same work."""
         last = self.last
         if last is None or last.status is BatchStatus.SUCCEEDED:
             return None
-        return last.lineage if last.upstream_batch_id == upstream_batch_id else None
+        same_input = last.upstream_batch_id == new.upstream_batch_id
+        same_code = last.stage_version == new.stage_version
+        return (
+            last.lineage if same_input and same_code and last.run_id in (None, new.run_id) else None
+        )

@@ -53,6 +53,7 @@ class IngestionBatchLifecycleService:
         resume: bool = False,
         irreversible: bool = False,
         stage_version: int = 1,
+        run_id: str | None = None,
         details: Details | None = None,
         extra_writes: Sequence[Write] = (),
     ) -> Batch:
@@ -60,7 +61,8 @@ class IngestionBatchLifecycleService:
 
         Starting a `batch_id` again returns that batch and changes nothing. `upstream` must still
         be current. With `resume`, the batch has the checkpoints and outputs of the unsuccessful
-        attempts just before it. An `irreversible` batch has effects outside Dayroll, so its key
+        attempts just before it, if their upstream, `stage_version` and `run_id` were the same.
+        An `irreversible` batch has effects outside Dayroll, so its key
         refuses rollback from then on.
         """
         batch_id = new_id() if batch_id is None else check_name("batch_id", batch_id)
@@ -85,14 +87,17 @@ class IngestionBatchLifecycleService:
                 self._clock.now(),
                 attempt=head.last.attempt + 1 if head.last else 1,
                 generation=head.generation + 1,
-                lineage=(head.resumable_lineage(upstream_id) if resume else None) or batch_id,
+                lineage=batch_id,
                 reset_of_batch_id=head.current.batch_id if head.current else None,
                 upstream_batch_id=upstream_id,
                 upstream_stage=upstream.pipeline_stage if upstream else None,
                 details_json=to_json("details", details or {}),
                 stage_version=stage_version,
+                run_id=run_id,
                 irreversible=irreversible or head.irreversible,
             )
+            if resume and (lineage := head.resumable_lineage(batch)):
+                batch = replace(batch, lineage=lineage)
             create = store.create(batch)
             writes = [create, store.put_head_if_version(key, replace(head, last=batch), version)]
             if head.running:

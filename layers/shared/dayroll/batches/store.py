@@ -61,6 +61,7 @@ class BatchRow(Row):
     restored_by = UnicodeAttribute(null=True)
     restored_because = UnicodeAttribute(null=True)
     stage_version = NumberAttribute(default=1)
+    run_id = UnicodeAttribute(null=True)
     irreversible = BooleanAttribute(default=False)
     list_pk = UnicodeAttribute()
     list_sk = UnicodeAttribute()

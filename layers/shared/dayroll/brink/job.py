@@ -36,12 +36,18 @@ def extract(run: Run) -> Outcome:
         selection = select_orders(raw, run.business_date)
         run.details["orders"] = count = len(selection.positions)
         run.details["orders_left_out"] = selection.left_out
-        previous = None if count or run.options.get("force") is True else run.previous
-        if previous and (had := previous.details["orders"]):
-            raise BrinkError(f"the reply is empty but the day has {had} orders; force it if true")
+        if not count and run.options.get("force") is not True:
+            _refuse_doubtful_empty_day(run, selection.left_out)
         raw.seek(0)
         run.write("raw.xml", raw, expires=True)
     return None
+
+
+def _refuse_doubtful_empty_day(run: Run, left_out: int) -> None:
+    if left_out:
+        raise BrinkError(f"all {left_out} orders in the reply are of other dates; force it if true")
+    if (previous := run.previous) and (had := previous.details["orders"]):
+        raise BrinkError(f"the reply is empty but the day has {had} orders; force it if true")
 
 
 @orders.stage(name="brink.normalize", upstream=extract)

@@ -109,5 +109,8 @@ def rollback(
     """Make an earlier success current again, and cancel the job's requests for that date."""
     key = _stage(cli, tenant, day, stage).last_attempt.key
     batch = cli.app.batches.rollback(key, to, expected_current=expect, actor=actor(), reason=reason)
-    cancelled = [f"Cancelled request {run_id} for {day}." for run_id in batch.cancelled_requests]
+    cancelled = [
+        f"Cancelled {day} for request {run_id}; any other dates of it still run."
+        for run_id in batch.cancelled_requests
+    ]
     cli.say(batch, "\n".join([f"Batch {batch.batch_id} is current for {key}.", *cancelled]))

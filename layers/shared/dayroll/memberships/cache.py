@@ -42,8 +42,9 @@ def refresh_cache(
     if day < cached.as_of:  # The workspace has moved to a zone where the date is earlier.
         phase = timeline.phase_at(day).status
         detected_ahead += detect(phase, timeline.phases_entered(day, cached.as_of))
+    before_edit = None
     if facts_differ := facts is not old.facts and facts != old.facts:
-        timeline = Timeline(facts, workspace.grace_days)
+        before_edit, timeline = timeline.at(day), Timeline(facts, workspace.grace_days)
         entered.append(timeline.phase_at(day))
     detections = tuple(d for d in detect(phase, entered) if d not in detected_ahead)
     cache, reminder = _cache_on(day, workspace, timeline, cached.terminated, cached.reminded)
@@ -56,6 +57,12 @@ def refresh_cache(
     if cache.terminated != cached.terminated:
         status_event = EventType.TERMINATED if cache.terminated else EventType.REINSTATED
     elif _announced(facts, cache) != _announced(old.facts, cached):
+        status_event = EventType.CHANGED
+    elif before_edit and (before_edit.status, before_edit.access_through) != (
+        cache.status,
+        cache.access_through,
+    ):
+        # The cache was behind, so an export may have shown the standing that this edit undoes.
         status_event = EventType.CHANGED
     return Refreshed(cache, timeline.at(day), cached.status, detections, status_event, reminder)
 

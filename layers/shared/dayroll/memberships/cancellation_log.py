@@ -10,7 +10,7 @@ from datetime import date, datetime
 
 from dayroll.memberships import edits
 from dayroll.memberships.facts import Facts, Term
-from dayroll.memberships.stamps import CancellationLog, CancellationWrite, Stamps
+from dayroll.memberships.stamps import CancellationLog, CancellationWrite, Stamps, TermStamp
 
 # A membership keeps this many writes. One that is issued before all of them is ignored.
 _WRITES_KEPT = 20
@@ -21,13 +21,13 @@ def add_write(facts: Facts, stamps: Stamps, write: CancellationWrite) -> tuple[F
     if _order(write) <= _order(CancellationWrite(log.since, None)):
         return facts, stamps
     if not log.writes:
-        log = CancellationLog(log.since, (), facts.cancellation, len(facts.earlier))
+        log = _log_from(log.since, facts)
     log = replace(log, writes=tuple(sorted({*log.writes, write}, key=_order)))
     facts = replay(facts, replace(stamps, cancellations=log))
     if len(log.writes) > _WRITES_KEPT:
         oldest, *kept = log.writes
         then = replay(facts, replace(stamps, cancellations=replace(log, writes=(oldest,))))
-        log = CancellationLog(oldest.issued_at, tuple(kept), then.cancellation, len(then.earlier))
+        log = replace(_log_from(oldest.issued_at, then), writes=tuple(kept))
     return facts, replace(stamps, cancellations=log)
 
 
@@ -35,7 +35,9 @@ def replay(facts: Facts, stamps: Stamps) -> Facts:
     """Work out `facts.cancellation` and `facts.earlier` again from the logged writes."""
     if not (log := stamps.cancellations).writes:
         return facts
-    earlier = facts.earlier[: log.earlier_before]
+    # Later writes add to `facts.earlier` or correct its last days, and change nothing else in it.
+    pairs = zip(facts.earlier, log.earlier_before, strict=False)
+    earlier = tuple(replace(cancellation, last_day=last_day) for cancellation, last_day in pairs)
     state = Facts(facts.member_id, cancellation=log.cancellation_before, earlier=earlier)
     for write in log.writes:
         state = replace(state, terms=_rejoins_at(write.issued_at, facts, stamps))
@@ -53,12 +55,20 @@ def _order(write: CancellationWrite) -> tuple[datetime, int, bool]:
 
 
 def _rejoins_at(instant: datetime, facts: Facts, stamps: Stamps) -> tuple[Term, ...]:
-    """List the rejoin terms that had been issued by an instant, and not yet removed."""
-    present = {term.term_id for term in facts.terms if term.rejoin}
-    rejoins = []
-    for term_id in present.union(stamps.terms):
-        issued_at, rejoined_at, rejoined_on = stamps.of_term(facts, term_id)
-        was_in_force = term_id in present or issued_at > instant
+    """List the rejoins that had been issued by an instant, and not yet corrected to plain terms."""
+    rejoins = {term.term_id: term for term in facts.rejoins}
+    found = []
+    for term_id in rejoins.keys() | stamps.terms.keys():
+        stamp = stamps.terms.get(term_id, TermStamp())
+        issued_at, rejoined_at, rejoined_on = (
+            stamp.as_rejoin(rejoins[term_id]) if term_id in rejoins else stamp
+        )
+        was_in_force = term_id in rejoins or issued_at > instant
         if rejoined_at and rejoined_on and rejoined_at <= instant and was_in_force:
-            rejoins.append(Term(term_id, rejoined_on, None, rejoin=True))
-    return tuple(rejoins)
+            found.append(Term(term_id, rejoined_on, None, rejoin=True))
+    return tuple(found)
+
+
+def _log_from(since: datetime, state: Facts) -> CancellationLog:
+    earlier = tuple(cancellation.last_day for cancellation in state.earlier)
+    return CancellationLog(since, (), state.cancellation, earlier)

@@ -58,7 +58,7 @@ def renewal_term(
     ends_on = anniversary + (_months_between(anniversary, starts_on) + period) - DAY
     latest = max(facts.terms, key=lambda term: term.ends_on or date.max, default=None)
     grace = latest.grace_days if latest else None
-    term = Term(term_id, starts_on, ends_on, grace, rejoin or facts.has_rejoined).checked()
+    term = Term(term_id, starts_on, ends_on, grace, rejoin).checked()
     last_day = facts.cutoff(term)
     if last_day and starts_on > last_day and term_id not in facts.removed:
         raise Conflict(
@@ -88,11 +88,17 @@ def _months_between(first: date, last: date) -> relativedelta:
 
 
 def cancel(facts: Facts, last_day: date) -> Facts:
-    """Cancel after `last_day`. Rejoin terms end too, but only if one starts by that day."""
-    if any(term.rejoin and term.starts_on <= last_day for term in facts.terms):
+    """Correct the first cancellation that no rejoin had followed by `last_day`, or else add one."""
+    for index, (old, rejoined_on) in enumerate(facts.rejoin_dates):
+        if last_day < rejoined_on:
+            corrected = replace(old, last_day=last_day)
+            if index == len(facts.earlier):
+                return replace(facts, cancellation=corrected)
+            earlier = (*facts.earlier[:index], corrected, *facts.earlier[index + 1 :])
+            return replace(facts, earlier=earlier)
+    if any(rejoin.starts_on <= last_day for rejoin in facts.rejoins):
         return cancel_every_term(facts, last_day)
-    ended = facts.cancellation.ends_rejoins if facts.cancellation else ()
-    return replace(facts, cancellation=Cancellation(last_day, ended))
+    return replace(facts, cancellation=Cancellation(last_day))
 
 
 def cancel_now(facts: Facts, today: date) -> Facts:
@@ -109,7 +115,7 @@ def is_past_cancellation(facts: Facts, today: date) -> bool:
 def cancel_every_term(facts: Facts, last_day: date) -> Facts:
     """Cancel all terms. After a rejoin, keep the previous cancellation for the older terms."""
     earlier = facts.cancellations if facts.has_rejoined else facts.earlier
-    rejoins = tuple(sorted(term.term_id for term in facts.terms if term.rejoin))
+    rejoins = tuple(sorted(term.term_id for term in facts.rejoins))
     return replace(facts, cancellation=Cancellation(last_day, rejoins), earlier=earlier)
 
 

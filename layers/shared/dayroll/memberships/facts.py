@@ -1,13 +1,14 @@
 """What is known of a membership: its terms, freezes and cancellations. Standing follows from it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
 from dayroll.clock import check_date
 from dayroll.errors import InvalidInput
+from dayroll.formats import SINCE_FORMAT_2
 from dayroll.ids import check_id
 from dayroll.workspaces.workspace import check_days
 
@@ -60,6 +61,12 @@ class Facts:
     cancellation: Cancellation | None = None  # The latest cancellation, which can be withdrawn.
     # The member rejoined after each of these cancellations. They still end the older terms.
     earlier: tuple[Cancellation, ...] = ()
+    # These removed terms were rejoins. They give no days, but later terms still count from them.
+    removed_rejoins: tuple[Term, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+
+    @property
+    def rejoins(self) -> list[Term]:
+        return [*(term for term in self.terms if term.rejoin), *self.removed_rejoins]
 
     @property
     def cancellations(self) -> tuple[Cancellation, ...]:
@@ -71,8 +78,8 @@ class Facts:
 
     @property
     def has_rejoined(self) -> bool:
-        """Whether there is a term that the latest cancellation does not end."""
-        return any(not c.applies_to(term) for c in self.cancellations[-1:] for term in self.terms)
+        """Whether there is a rejoin that the latest cancellation does not end."""
+        return any(not c.applies_to(term) for c in self.cancellations[-1:] for term in self.rejoins)
 
     def term(self, term_id: str) -> Term | None:
         return next((term for term in self.terms if term.term_id == term_id), None)
@@ -87,18 +94,22 @@ class Facts:
             return term.cut_after
         last_days = [
             cancellation.last_day
-            for cancellation, rejoined_on in self._rejoin_dates
+            for cancellation, rejoined_on in self.rejoin_dates
             if cancellation.applies_to(term) and (term.rejoin or term.starts_on < rejoined_on)
         ]
         return min(filter(None, [term.cut_after, *last_days]), default=None)
 
     @cached_property
-    def _rejoin_dates(self) -> list[tuple[Cancellation, date]]:
-        """Pair each cancellation with the start of the first term that it does not apply to."""
+    def rejoin_dates(self) -> list[tuple[Cancellation, date]]:
+        """Pair each cancellation with the start of the first rejoin that it does not end."""
         return [
-            (c, min((t.starts_on for t in self.terms if not c.applies_to(t)), default=date.max))
+            (c, min((t.starts_on for t in self.rejoins if not c.applies_to(t)), default=date.max))
             for c in self.cancellations
         ]
+
+
+def removed_rejoin(term_id: str, starts_on: date) -> Term:
+    return Term(term_id, starts_on, None, rejoin=True)
 
 
 def sorted_terms(terms: Iterable[Term]) -> tuple[Term, ...]:

@@ -13,7 +13,7 @@ from dayroll.errors import InvalidInput
 from dayroll.memberships import cancellation_log, edits
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.errors import TermRemoved
-from dayroll.memberships.facts import Facts, Term
+from dayroll.memberships.facts import Facts, Term, removed_rejoin, sorted_terms
 from dayroll.memberships.plan import Draft, Moment
 from dayroll.memberships.stamps import INSTANT, UNSTAMPED, CancellationWrite, Stamps, TermStamp
 
@@ -84,20 +84,12 @@ def set_label(draft: Draft, name: str, value: str, issued: Issued) -> Draft:
 
 def cancel(draft: Draft, last_day: date | None, issued: Issued, moment: Moment) -> Draft:
     """Cancel after `last_day`, or with None from the day on which the write was issued."""
-    facts = draft.facts
-    if issued.at is None:
-        # Without a stamp, a repeat can be told only by its last day.
-        if (
-            last_day is None
-            and facts.cancellation
-            and edits.is_past_cancellation(facts, moment.day)
-        ):
-            last_day = facts.cancellation.last_day
-        superseded = facts.cancellations if facts.has_rejoined else facts.earlier
-        if any(cancellation.last_day == last_day for cancellation in superseded):
-            return draft
-    issued_on = moment.workspace.today(issued.at) if issued.at else moment.day
-    return _log(draft, issued, last_day or issued_on - DAY, every_term=last_day is None)
+    if last_day:
+        return _log(draft, issued, last_day)
+    facts, day = draft.facts, moment.workspace.today(issued.at) if issued.at else moment.day
+    if issued.at is None and facts.cancellation and edits.is_past_cancellation(facts, day):
+        day = facts.cancellation.last_day + DAY  # A repeat must not move the last day later.
+    return _log(draft, issued, day - DAY, every_term=True)
 
 
 def withdraw_cancellation(draft: Draft, issued: Issued) -> Draft:
@@ -115,7 +107,12 @@ def _log(draft: Draft, issued: Issued, last_day: date | None, every_term: bool =
 
 def _with_term_stamp(draft: Draft, facts: Facts, term_id: str, stamp: TermStamp) -> Draft:
     stamps: Stamps = replace(draft.stamps, terms={**draft.stamps.terms, term_id: stamp})
-    facts = cancellation_log.replay(facts, stamps) if stamp.rejoined_at else facts
+    if stamp.rejoined_on:
+        removed = [term for term in facts.removed_rejoins if term.term_id != term_id]
+        removed += [removed_rejoin(term_id, stamp.rejoined_on)] if term_id in facts.removed else []
+        facts = cancellation_log.replay(
+            replace(facts, removed_rejoins=sorted_terms(removed)), stamps
+        )
     return draft._replace(facts=facts, stamps=stamps)
 
 

@@ -1,7 +1,7 @@
 """The operations that change one membership."""
 
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from dayroll.clock import check_date
 from dayroll.errors import NotFound
@@ -18,6 +18,9 @@ from dayroll.memberships.plan import Change, Draft, Moment, draft_of
 from dayroll.memberships.reading import MembershipReads, require_membership
 from dayroll.memberships.views import MembershipRecord
 from dayroll.memberships.writer import MembershipWriter
+
+# A format 1 tombstone has no time, so it is taken to be this old. A new rejoin arrives sooner.
+_FORMAT_1_ERASURE_AGE = timedelta(hours=1)
 
 DraftEdit = Callable[[Draft, Issued, Moment], Draft]
 
@@ -241,11 +244,14 @@ class Memberships(MembershipReads):
 
         def edit(found: Found, moment: Moment) -> Draft:
             old = draft_of(found, membership_id)
-            predates_erasure = issued_at is not None and issued_at < old.stamps.erased_at
+            erased_at = old.stamps.erased_at
+            if isinstance(found, Tombstone) and found.erased_at is None:
+                erased_at = moment.now - _FORMAT_1_ERASURE_AGE
+            predates_erasure = issued_at is not None and issued_at < erased_at
             if predates_erasure or (isinstance(found, Tombstone) and not rejoins):
                 raise MembershipErased(
-                    f"membership {membership_id!r} was erased; only a rejoin term that is issued "
-                    "after that, or an import with --overwrite, starts it again"
+                    f"membership {membership_id!r} was erased; only putting a rejoin term that "
+                    "is issued after that, or an import with --overwrite, starts it again"
                 )
             if not creates:
                 require_membership(found, membership_id)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
-from dayroll.memberships.facts import Cancellation, Facts
+from dayroll.memberships.facts import Cancellation, Facts, Term
 
 # This is the stamp of whatever has none, so every write is later than it.
 UNSTAMPED = datetime(1970, 1, 1, tzinfo=UTC)
@@ -18,6 +18,10 @@ class TermStamp(NamedTuple):
     # among those puts. They decide which cancellations came after the rejoin.
     rejoined_at: datetime | None = None
     rejoined_on: date | None = None
+
+    def as_rejoin(self, term: Term) -> "TermStamp":
+        """A rejoin that no stamped put made, such as an imported one, precedes every write."""
+        return self if self.rejoined_at else TermStamp(self.issued_at, UNSTAMPED, term.starts_on)
 
 
 class CancellationWrite(NamedTuple):
@@ -32,9 +36,9 @@ class CancellationLog:
 
     since: datetime = UNSTAMPED  # A write that was issued before this is ignored.
     writes: tuple[CancellationWrite, ...] = ()
-    # Before `writes`, this was `Facts.cancellation`, and `Facts.earlier` had this many items.
+    # Before `writes`, this was `Facts.cancellation`, and `Facts.earlier` had these last days.
     cancellation_before: Cancellation | None = None
-    earlier_before: int = 0
+    earlier_before: tuple[date, ...] = ()
 
     @property
     def latest(self) -> datetime:
@@ -52,11 +56,10 @@ class Stamps:
     erased_at: datetime = UNSTAMPED  # If this id was once erased, writes issued before are refused.
 
     def of_term(self, facts: Facts, term_id: str) -> TermStamp:
-        if stamp := self.terms.get(term_id):
-            return stamp
-        if (term := facts.term(term_id)) and term.rejoin:
-            return TermStamp(self.older_terms, UNSTAMPED, term.starts_on)
-        return TermStamp(self.older_terms if term or term_id in facts.removed else UNSTAMPED)
+        is_stored = term_id in facts.removed or facts.term(term_id)
+        stamp = self.terms.get(term_id) or TermStamp(self.older_terms if is_stored else UNSTAMPED)
+        rejoin = next((term for term in facts.rejoins if term.term_id == term_id), None)
+        return stamp.as_rejoin(rejoin) if rejoin else stamp
 
 
 NO_STAMPS = Stamps()

@@ -13,7 +13,7 @@ import msgspec
 from pynamodb.attributes import Attribute
 from pynamodb.constants import STRING
 
-from dayroll.memberships.facts import Cancellation, Facts, Freeze, Term
+from dayroll.memberships.facts import Cancellation, Facts, Freeze, Term, removed_rejoin
 from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.membership import Cache, Membership
 from dayroll.memberships.stamps import (
@@ -60,6 +60,7 @@ class _StoredFacts(_Struct):
     removed_starts: tuple[date, ...] = ()
     reopened_through: date | None = None
     denied_on: date | None = None
+    removed_rejoins: tuple[tuple[int, date], ...] = ()  # Each is a position and a start.
 
 
 # A stamp is microseconds since 1970. A rejoin term's is (issued_at, rejoined_at, rejoined_on).
@@ -76,7 +77,7 @@ class _StoredStamps(_Struct):
     log_since: int = 0
     log: tuple[CancellationWrite, ...] = ()
     cancellation_before: _StoredCancellation | None = None
-    earlier_before: int = 0
+    earlier_before: tuple[date, ...] = ()
 
 
 class _StoredMembership(_Struct):
@@ -113,6 +114,7 @@ class MembershipAttribute(Attribute[Membership]):
             f.freezes,
             _unpack_cancellation(f.cancellation, ids) if f.cancellation else None,
             tuple([_unpack_cancellation(cancellation, ids) for cancellation in f.earlier]),
+            tuple([removed_rejoin(ids[position], on) for position, on in f.removed_rejoins]),
         )
         corrected = frozenset([term.term_id for term in f.terms if term.corrected])
         notes = ImportNotes(corrected, f.removed_starts, f.reopened_through, f.denied_on)
@@ -147,6 +149,7 @@ def _pack(
         notes.removed_starts,
         notes.reopened_through,
         notes.denied_on,
+        tuple([(ids.index(term.term_id), term.starts_on) for term in facts.removed_rejoins]),
     )
     return stored_facts, _pack_stamps(stamps, ids) if stamps else None
 

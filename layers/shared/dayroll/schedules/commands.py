@@ -38,8 +38,16 @@ def sync_workspace(schedule: Schedule, workspace: Workspace, now: datetime) -> S
 
 
 def sync_job(schedule: Schedule, job: Job) -> Schedule:
-    """Copy the job's timing and stage names, which a deployment may have changed."""
-    return replace(schedule, timing=job.timing, stages=tuple(job.stages))
+    """Copy the job's timing and stage names, which a deployment may have changed.
+
+    Unless stages were only appended, half-done occurrences start over, so that no old stage's
+    output stands in for a new one's.
+    """
+    stages = tuple(job.stages)
+    if stages[: len(schedule.stages)] != schedule.stages:
+        for half_done in (o for o in schedule.unfinished_occurrences if o.batches):
+            schedule = machine.with_occurrence(schedule, machine.start_over(half_done))
+    return replace(schedule, timing=job.timing, stages=stages)
 
 
 def pause(schedule: Schedule, now: datetime, reason: str, by: str | None) -> Transition:
@@ -58,15 +66,16 @@ def resume(schedule: Schedule, now: datetime) -> Transition:
     resumed = replace(
         schedule,
         paused=None,
-        due=due and replace(_ready_by(due, now), failures=0),
-        requests=tuple(_ready_by(request, now) for request in schedule.requests),
+        due=due and replace(_resumed(due, now), failures=0),
+        requests=tuple(_resumed(request, now) for request in schedule.requests),
     )
     return Transition(machine.set_wake_time(resumed, now))
 
 
-def _ready_by(occurrence: Occurrence, now: datetime) -> Occurrence:
-    """A time that has passed is kept, as it tells how late a continuation is."""
-    return replace(occurrence, not_before=occurrence.not_before and min(occurrence.not_before, now))
+def _resumed(occurrence: Occurrence, now: datetime) -> Occurrence:
+    """A `not_before` that has passed is kept, as it tells how late a continuation is."""
+    not_before = occurrence.not_before and min(occurrence.not_before, now)
+    return replace(occurrence, not_before=not_before, resumed_at=occurrence.started_at and now)
 
 
 def add_follow_ups(schedule: Schedule, now: datetime, times: Iterable[datetime]) -> Transition:

@@ -140,6 +140,9 @@ class _Invocation:
             with suppress(NotFound):
                 batch = self._ledger.get(key, occurrence.open_batch)
         if batch and batch.status is BatchStatus.RUNNING:
+            if batch.lineage != batch.batch_id and batch.run_id is None:
+                # Format 1 resumed a batch without the earlier outputs. Starting it again adds them.
+                self._ledger.start(key, company_id=batch.company_id, batch_id=batch.batch_id)
             if upstream_key and batch.upstream_batch_id:
                 upstream = self._ledger.get(upstream_key, batch.upstream_batch_id)
         else:
@@ -151,6 +154,7 @@ class _Invocation:
                 upstream=upstream,
                 resume=stage.resume and occurrence.error is not None,  # Only a retry resumes.
                 stage_version=stage.version,
+                run_id=occurrence.run_id if stage.resume else None,
                 irreversible=stage.irreversible,
                 extra_writes=self._lease.fence,
             )

@@ -57,9 +57,9 @@ def next_start(schedule: Schedule, now: datetime) -> datetime | None:
 
 
 def stuck_since(schedule: Schedule, now: datetime) -> datetime | None:
-    """Return when a continuing occurrence counts as stuck, which is a day after it started."""
+    """Return when a continuing occurrence counts as stuck, a day after its start or resumption."""
     starts = [
-        occurrence.started_at
+        occurrence.resumed_at or occurrence.started_at
         for _, occurrence in _startable(schedule, now)
         if occurrence.status is OccurrenceStatus.CONTINUING and occurrence.started_at
     ]
@@ -231,17 +231,26 @@ def _idle(schedule: Schedule) -> Schedule:
 
 
 def _startable(schedule: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
-    """Return (earliest start, occurrence) pairs, with the scheduled occurrence first."""
+    """Return (earliest start, occurrence) pairs, in order of precedence."""
     if schedule.closed:
         return []
-    waiting = [(request.not_before or now, request) for request in schedule.requests]
+    waiting = [
+        (max(r.not_before or now, schedule.due_at(r.business_date)), r) for r in schedule.requests
+    ]
     if not schedule.paused:
         scheduled, due_at = scheduled_occurrence(schedule), schedule.due_at(schedule.next_date)
-        waiting.insert(0, (max(due_at, scheduled.not_before or due_at), scheduled))
+        # A backfill that has reached the owed date settles it, so running both would repeat it.
+        first = [pair for pair in waiting if _backfills_date(pair[1], schedule.next_date)]
+        night = (max(due_at, scheduled.not_before or due_at), scheduled)
+        waiting = [*first, night, *(pair for pair in waiting if pair not in first)]
     # While an occurrence has an open batch, other occurrences of its date wait. Otherwise each
     # would start a batch that abandons the other's, for ever.
     mid_batch = {o.business_date: o for _, o in reversed(waiting) if o.open_batch}
     return [(ready_at, o) for ready_at, o in waiting if mid_batch.get(o.business_date, o) is o]
+
+
+def _backfills_date(request: Occurrence, day: date) -> bool:
+    return request.kind is OccurrenceKind.BACKFILL and request.business_date == day
 
 
 def _follow_up_times(schedule: Schedule) -> tuple[datetime, ...]:

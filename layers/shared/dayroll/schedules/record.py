@@ -94,11 +94,8 @@ def _transition(
                 schedule = machine.finish_stage(schedule, batch.pipeline_stage, batch.batch_id)
             if not is_last:
                 return Transition(schedule)
-            day, done = (
-                schedule.active_occurrence.business_date,
-                machine.succeed(schedule, now, details),
-            )
-            return settle_date(done, day, now) if completes_date else done
+            done = machine.succeed(schedule, now, details)
+            return settle_date(done, now) if completes_date else done
         case Continue(after):
             return machine.continue_later(schedule, now, after, batch.batch_id if batch else None)
         case Partial(reason):

@@ -77,7 +77,7 @@ class Occurrence:
     A backfill's occurrences share one `run_id`. `failures` counts failures in a row. `batches`
     maps each stage that has succeeded to its batch's id, and `open_batch` is the id of a batch
     that will be continued. `result` is the last stage's details. `started_over` means that it went
-    back to the job's first stage, after a pause or because an upstream's output had expired.
+    back to the job's first stage. `resumed_at` is when an operator last resumed it.
     """
 
     run_id: str
@@ -93,6 +93,7 @@ class Occurrence:
     batches: dict[str, str] = field(default_factory=dict)
     open_batch: str | None = None
     result: dict[str, Any] | None = None
+    resumed_at: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
     started_over: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
 

@@ -14,9 +14,16 @@ def has_anything_to_settle(schedule: Schedule, day: date, now: datetime) -> bool
     return was_skipped or _is_owed(schedule, day, now) or bool(_retrying_requests(schedule, day))
 
 
-def settle_date(transition: Transition, day: date, now: datetime) -> Transition:
-    """End the date's retries, mark its night as done, and lift a pause that it caused."""
-    retrying = _retrying_requests(transition.schedule, day)
+def settle_date(transition: Transition, now: datetime) -> Transition:
+    """Extend a request's success: end its date's retries, finish that night and lift its pause."""
+    (completed,) = transition.ended
+    day, all_stages = completed.business_date, transition.schedule.stages
+    # A retry is still needed if it asks for a stage that this request did not run.
+    retrying = [
+        other
+        for other in _retrying_requests(transition.schedule, day)
+        if completed.batches.keys() >= set((other.request and other.request.stages) or all_stages)
+    ]
     transition = machine.end_occurrences(transition, retrying, OccurrenceStatus.SUPERSEDED, now)
     schedule, ended = transition.schedule, transition.ended
     if _is_owed(schedule, day, now):

@@ -28,12 +28,18 @@ def export_rows(
         " & ".join(map(_freeze_text, facts.freezes)),
         *(standing.status, standing.entitled, standing.access_through, membership.sequence),
     )
+
+    def ended_by(term_id: str) -> str:
+        return " & ".join(str(c.last_day) for c in facts.cancellations if term_id in c.ends_rejoins)
+
     for term in facts.terms:
-        ended = (str(c.last_day) for c in facts.cancellations if term.term_id in c.ends_rejoins)
         dates = (term.starts_on, term.ends_on or "lifetime", term.grace_days, term.cut_after)
-        yield (*who, term.term_id, *dates, term.rejoin or None, " & ".join(ended), None, *rest)
+        yield (*who, term.term_id, *dates, term.rejoin or None, ended_by(term.term_id), None, *rest)
+    rejoined_on = {term.term_id: term.starts_on for term in facts.removed_rejoins}
     for term_id in facts.removed:
-        yield (*who, term_id, *[None] * 6, True, *rest)
+        start = rejoined_on.get(term_id)
+        rejoin = (True, ended_by(term_id)) if start else (None, None)
+        yield (*who, term_id, start, None, None, None, *rejoin, True, *rest)
 
 
 def _freeze_text(freeze: Freeze) -> str:

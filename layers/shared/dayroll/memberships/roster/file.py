@@ -11,7 +11,7 @@ from dayroll import sheets
 from dayroll.errors import InvalidInput
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.edits import parse_period
-from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
+from dayroll.memberships.facts import Cancellation, Facts, Term, removed_rejoin, sorted_terms
 from dayroll.memberships.limits import MAX_TERMS
 from dayroll.memberships.roster.columns import Columns
 from dayroll.memberships.roster.dates import infer_date_order
@@ -138,7 +138,7 @@ def _combine_rows(lines: list[RosterRow], shared_ids: bool) -> FileMembership:
         return next(filter(None, (getattr(line, name) for line in latest_first)), None)
 
     def cancellation(last_day: date) -> Cancellation:
-        ended = (line.term.term_id for line in lines if line.term and last_day in line.rejoin_ended)
+        ended = (line.term_id for line in lines if line.term_id and last_day in line.rejoin_ended)
         return Cancellation(last_day, tuple(sorted(ended)))
 
     last_day, member_id = latest("cancelled_after"), latest("member_id")
@@ -150,6 +150,11 @@ def _combine_rows(lines: list[RosterRow], shared_ids: bool) -> FileMembership:
         latest("freezes") or (),
         last_day and cancellation(last_day),
         tuple(map(cancellation, latest("earlier") or ())),
+        sorted_terms(
+            removed_rejoin(r.term_id, r.removed_rejoin_on)
+            for r in lines
+            if r.term_id and r.removed_rejoin_on
+        ),
     )
     first = lines[0]
     where = (first.line_number, first.membership_id)

@@ -1,5 +1,6 @@
 """What a file changes in a membership. A file may be old, so by default it only adds."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
@@ -108,6 +109,7 @@ def _add_only(stored: Draft, new: Facts, membership_id: str, file_is_older: bool
         old,
         terms=sorted_terms(terms.values()),
         removed=tuple(sorted({*old.removed, *(t for t in new.removed if t not in terms)})),
+        removed_rejoins=_removed_rejoins(old, new, terms),
         member_id=new.member_id if old.member_id == membership_id else old.member_id,
         plan=(old.plan or new.plan) if file_is_older else (new.plan or old.plan),
     )
@@ -134,6 +136,7 @@ def _overwrite(stored: Draft, new: Facts, fields: frozenset[str]) -> Draft:
         plan=new.plan or old.plan,
         terms=sorted_terms(map(fill_missing, new.terms)),
         removed=tuple(sorted({*old.removed, *new.removed})),
+        removed_rejoins=_removed_rejoins(old, new, ()),
         freezes=new.freezes if "freezes" in fields else old.freezes,
     )
     if "cancelled_after" in fields:
@@ -143,13 +146,21 @@ def _overwrite(stored: Draft, new: Facts, fields: frozenset[str]) -> Draft:
     return Draft(facts, replace(notes, corrected_terms=notes.corrected_terms & unchanged))
 
 
+def _removed_rejoins(old: Facts, new: Facts, kept_ids: Collection[str]) -> tuple[Term, ...]:
+    by_id = {term.term_id: term for term in (*new.removed_rejoins, *old.removed_rejoins)}
+    return sorted_terms(term for term in by_id.values() if term.term_id not in kept_ids)
+
+
 def _with_cancellations_of(facts: Facts, new: Facts) -> Facts:
-    """Take the file's cancellations. Removed terms' ids are not compared, as exports omit them."""
+    """Take the file's cancellations. Format 1 exports omit the removed terms that they end."""
 
     def without_removed_terms(cancellation: Cancellation) -> Cancellation:
         ended = tuple(name for name in cancellation.ends_rejoins if name not in facts.removed)
         return replace(cancellation, ends_rejoins=ended)
 
-    same = tuple(map(without_removed_terms, facts.cancellations)) == new.cancellations
+    same = new.cancellations in (
+        facts.cancellations,
+        tuple(map(without_removed_terms, facts.cancellations)),
+    )
     same = same and len(facts.earlier) == len(new.earlier)
     return facts if same else replace(facts, cancellation=new.cancellation, earlier=new.earlier)

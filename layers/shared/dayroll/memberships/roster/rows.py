@@ -79,6 +79,7 @@ class RosterRow(NamedTuple):
     person: str  # An email address or user name, read only to notice rows of different people.
     term_id: str | None
     term: Term | None  # None means that the row records a removed term.
+    removed_rejoin_on: date | None  # The start of that removed term, if it was a rejoin.
     file_status: FileStatus
     rejoin_ended: tuple[date, ...]  # The last days of the cancellations that end this term.
     earlier: tuple[date, ...]
@@ -138,6 +139,7 @@ class RowReader:
             cells.get("person", "").casefold(),
             term_id and _id("term_id", term_id),
             term,
+            self._start(cells) if term is None and _is_yes(cells.get("rejoin", "")) else None,
             self._file_status(optional("status")),
             date_list("rejoin_ended"),
             date_list("earlier_cancellations"),

@@ -130,7 +130,8 @@ class _Import:
             except InvalidInput as error:
                 problems.append((from_file.line_number, str(error)))
                 continue
-            if _count(report, found, merged):
+            # With overwrite, even an unchanged membership is written, to advance its stamps.
+            if _count(report, found, merged) or self._overwrite:
                 edit, mends = partial(self._edit, from_file), self._overwrite
                 changes.append(
                     Change(from_file.membership_id, self._cause, edit, replaces_damaged=mends)
@@ -152,7 +153,9 @@ class _Import:
         rules = MergeRules(moment.day, moment.workspace.grace_days, self._fields, self._overwrite)
         merged = merge(old if even_if_pending(found) else None, from_file, rules)
         facts = merged.draft.facts
-        stamps = stamps_after_import(old.stamps, old.facts, facts, moment.now, self._overwrite)
+        stamps = stamps_after_import(
+            old.stamps, old.facts, facts, moment.now, self._overwrite, self._fields
+        )
         return merged._replace(draft=merged.draft._replace(stamps=stamps))
 
 

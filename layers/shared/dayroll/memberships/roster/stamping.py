@@ -4,11 +4,16 @@ from dataclasses import replace
 from datetime import datetime
 
 from dayroll.memberships.facts import Facts
-from dayroll.memberships.stamps import INSTANT, UNSTAMPED, CancellationLog, Stamps
+from dayroll.memberships.stamps import INSTANT, UNSTAMPED, CancellationLog, Stamps, TermStamp
 
 
 def stamps_after_import(
-    stamps: Stamps, before: Facts, after: Facts, now: datetime, overwrite: bool
+    stamps: Stamps,
+    before: Facts,
+    after: Facts,
+    now: datetime,
+    overwrite: bool,
+    fields: frozenset[str],
 ) -> Stamps:
     def restamp(stored: datetime) -> datetime:
         """Without overwrite, outrank only a repeat of the write that is stored."""
@@ -20,21 +25,26 @@ def stamps_after_import(
     kept = {term.term_id: term for term in after.terms}
     differing = {term.term_id for term in before.terms if kept.get(term.term_id) != term}
     for term_id in differing | kept.keys() if overwrite else differing:
-        stamp = stamps.of_term(before if before.term(term_id) else after, term_id)
+        stamp = stamps.terms.get(term_id, TermStamp(stamps.older_terms))
         # No write can name a dropped term that only a file ever gave, so it needs no stamp.
         if stamp.issued_at > UNSTAMPED or (overwrite and term_id in kept):
             terms[term_id] = stamp._replace(issued_at=restamp(stamp.issued_at))
     # The file does not say when a term was removed, so only a put issued from now on restores it.
     for term_id in set(after.removed).difference(before.removed):
-        terms[term_id] = stamps.of_term(before, term_id)._replace(issued_at=now)
+        terms[term_id] = stamps.terms.get(term_id, TermStamp())._replace(issued_at=now)
 
-    since = stamps.cancellations.latest
-    cancellations_differ = after.cancellations != before.cancellations
-    member_differs, plan_differs = after.member_id != before.member_id, after.plan != before.plan
+    log = stamps.cancellations
+    states_cancellations = overwrite and "cancelled_after" in fields
+    if states_cancellations or after.cancellations != before.cancellations:
+        log = CancellationLog(restamp(log.latest))
+    elif after.rejoins != before.rejoins:  # A replay would take the file's rejoin for an old one.
+        log = CancellationLog(log.latest)
+    sets_member = (overwrite and "member_id" in fields) or after.member_id != before.member_id
+    sets_plan = (overwrite and "plan" in fields) or after.plan != before.plan
     return replace(
         stamps,
         terms=terms,
-        member_id=restamp(stamps.member_id) if member_differs else stamps.member_id,
-        plan=restamp(stamps.plan) if plan_differs else stamps.plan,
-        cancellations=CancellationLog(restamp(since) if cancellations_differ else since),
+        member_id=restamp(stamps.member_id) if sets_member else stamps.member_id,
+        plan=restamp(stamps.plan) if sets_plan else stamps.plan,
+        cancellations=log,
     )
