@@ -166,7 +166,7 @@ def test_taking_rights_away_fits_the_largest_membership(box, app):
 
 
 def test_growth_is_refused_by_size_before_the_count_of_terms_is_reached(box, app):
-    rows = [f"{row},3660,2026-12-31" for row in longest_terms("m", 990)]
+    rows = [f"{row},3660,2026-12-31" for row in longest_terms("m", 1000)]
     with pytest.raises(InvalidInput, match="larger than 320 KB"):
         load(app, *rows, header=f"{LONG_TERMS},grace_days,cut_after", overwrite=True)
 
