@@ -33,7 +33,7 @@ ROUTES = {
     **dict.fromkeys(
         """list_memberships count_memberships forecast get_member_standing get_membership
         get_standing get_history list_events list_schedules get_schedule list_occurrences
-        get_day list_batches list_rollbacks""".split(),  # noqa: SIM905
+        get_day list_batches list_rollbacks""".split(),
         ("reader", None, 200),
     ),
     "erase": ("staff", None, 200),

@@ -228,7 +228,7 @@ def test_an_export_to_a_full_disk_says_so_and_leaves_the_old_file(run, box, tmp_
         out.write("half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("dayroll.sheets.write", fills_up)
+    monkeypatch.setattr("dayroll.memberships.roster.service.write_csv", fills_up)
     (tmp_path / "out.csv").write_text("old")
     for line, expected in (("export gym -o out.csv", 2), ("export gym", 1)):
         status, _, err = run(line)
@@ -261,3 +261,20 @@ def test_issued_at(ok, run):
     )
     assert "is active" in ok("memberships remove-term gym m t --issued-at 2026-06-01T08:00Z")
     assert run(f"{put} 2026-06-01T09:00")[0] == 2
+
+
+def test_a_refused_import_prints_the_command_that_answers_it(run, tmp_path):
+    rows = "Nr;Von;Bis;Ort\n1;13.01.2026;31.12.2026;Ulm\n2;13.01.2025;31.12.2025;Ulm"
+    (tmp_path / "our club.csv").write_text(rows)
+    status, _, err = run("import 'our club.csv' --tenant gym")
+    assert status == 2
+    status, _, err = run(err.splitlines()[-1].strip().removeprefix("dayroll "))
+    assert (status, err.splitlines()[-4:]) == (
+        0,
+        [
+            "Read starts_on from 'Von', ends_on from 'Bis', membership_id from 'Nr'.",
+            "Ignored 'Ort'.",
+            "Dates have the day first.",
+            "By the date in UTC: 1 active, 1 lapsed.",
+        ],
+    )

@@ -1,11 +1,23 @@
 import csv
 import io
+import re
 
 import pytest
 
 from dayroll import NotFound
 from tests.support import wire
-from tests.support.scenes import at, day, enrol, events, kinds, load, many, roster, someone_else
+from tests.support.scenes import (
+    ROOT,
+    at,
+    day,
+    enrol,
+    events,
+    kinds,
+    load,
+    many,
+    roster,
+    someone_else,
+)
 
 WITH_STATUS = "membership_id,starts_on,ends_on,status"
 
@@ -154,3 +166,15 @@ def test_a_status_that_is_held_back_is_not_counted_as_denied_and_applies_to_a_la
     new = load(app, "m,2026-01-01,2026-12-31,cancelled", header=WITH_STATUS)
     assert (old.held_back, old.rows_denied_by_status, new.rows_denied_by_status) == (1, 0, 1)
     assert app.memberships.standing("gym", "m").status == "cancelled"
+
+
+def test_the_manuals_example_of_importing_again(app):
+    manual = (ROOT / "docs/import.md").read_text()
+    january, february = re.findall(r"```text\n(id,.*?)```", manual, re.DOTALL)
+    app.rosters.load(roster(january))
+    enrol(app, "2", "2027-01-01", "2027-05-31")
+    (r,) = app.rosters.load(roster(february))
+    told = (
+        f"{r.created} created, {r.changed} changed, {r.unchanged} unchanged and {r.held_back} held"
+    )
+    assert told in manual

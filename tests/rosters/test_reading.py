@@ -4,23 +4,18 @@ import csv
 import io
 from datetime import date
 
-import openpyxl
 import pytest
 
-from dayroll import InvalidInput, sheets
-from dayroll.memberships.roster.dates import DateOrder
+from dayroll import BadFile, DateOrder, InvalidInput
+from dayroll.files import limits
 from dayroll.workspaces.file import read_workspaces
 from dayroll.workspaces.workspace import WorkspaceSettings
+from tests.rosters.files import html, spans, workbook, xls
 from tests.support.scenes import ROOT, day, roster
 
 HEADER = "membership_id,starts_on,ends_on\n"
 EXAMPLE = (ROOT / "examples/members.csv").read_text().replace("Founder", "Fondé")
 ROWS = list(csv.reader(EXAMPLE.splitlines()))
-
-
-def spans(text, **options):
-    held = roster(text, **options).tenants["gym"]
-    return {name: [term[1:3] for term in m.facts.terms] for name, m in held.items()}
 
 
 def facts(text):
@@ -39,21 +34,11 @@ def respelt(spell):
     return [[spell(date.fromisoformat(c)) if c[:2] == "20" else c for c in row] for row in ROWS]
 
 
-def workbook(rows, notes_first=False):
-    book = openpyxl.Workbook()
-    sheet = book.create_sheet("Members") if notes_first else book.active
-    for row in rows:
-        sheet.append([int(cell) if str(cell).isdigit() else cell for cell in row])
-    book.save(out := io.BytesIO())
-    return out.getvalue()
-
-
 SAVED_AGAIN = {
     "semicolons": saved(delimiter=";"),
     "sep line": "sep=;\n" + saved(delimiter=";"),
     "all quoted": saved(quoting=csv.QUOTE_ALL),
     "byte-order mark": saved().encode("utf-8-sig"),
-    "windows-1252": saved().encode("cp1252"),
     "excel's unicode text": saved(delimiter="\t").encode("utf-16"),
     "old mac": EXAMPLE.replace("\n", "\r"),
     "title and empty rows": saved([["Members, March"], [], ROWS[0], [""] * 8, *ROWS[1:], []]),
@@ -63,6 +48,8 @@ SAVED_AGAIN = {
     "day first": saved(respelt(lambda d: f"{d:%d.%m.%Y}")),
     "month first": saved(respelt(lambda d: f"{d.month}/{d.day}/{d:%y} 12:00 AM")),
     "month names": saved(respelt(lambda d: f"{d:%b %d, %Y}")),
+    "html": html(ROWS),
+    "xls": xls(respelt(lambda d: d)),
     "xlsx": workbook(respelt(lambda d: d)),
     "xlsx, second sheet": workbook([["Title"], *ROWS], notes_first=True),
 }
@@ -108,13 +95,13 @@ def test_a_blank_end_needs_to_be_told_what_it_means(end):
     assert "m" not in spans(text, blank_end="skip")
 
 
-def test_the_order_of_day_and_month_is_settled_for_the_atomic_write_or_asked_for():
+def test_the_order_of_day_and_month_is_settled_for_the_whole_file_or_asked_for():
     may = f"{HEADER}a,04/05/2021,lifetime\n"
     assert spans(may + "b,23/03/2021,lifetime")["a"][0][0] == day("2021-05-04")
     assert spans(may, date_order=DateOrder.MONTH_FIRST)["a"][0][0] == day("2021-04-05")
     with pytest.raises(InvalidInput, match=r"line 2: '04/05/2021'.*--date-order"):
         roster(may)
-    with pytest.raises(InvalidInput, match=r"line 3.*day first.*line 4.*month first"):
+    with pytest.raises(InvalidInput, match=r"line 3.*day first.*\nline 4.*not a date"):
         roster(may + "b,23/03/2021,lifetime\nc,03/23/2021,lifetime")
 
 
@@ -146,7 +133,7 @@ def test_every_bad_row_is_listed_with_its_line_number():
     }
     for line, (row, _) in bad.items():
         rows[line - 2] = row
-    with pytest.raises(sheets.BadFile) as refusal:
+    with pytest.raises(BadFile) as refusal:
         roster(HEADER + "\n".join(rows))
     for problem, (line, (_, cause)) in zip(refusal.value.problems, bad.items(), strict=True):
         assert problem.startswith(f"line {line}: ") and cause in problem
@@ -155,12 +142,12 @@ def test_every_bad_row_is_listed_with_its_line_number():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no row of known column headers"),
+        ("", "is empty"),
         (HEADER, "no rows"),
-        (bytes(range(256)) * 9, "no row of known column headers"),
+        (bytes(range(256)) * 9, "not CSV or a workbook"),
         (b"PK\x03\x04 cut off", "workbook cannot be read"),
         (f'{HEADER}"m,2026-01-01,2026-06-30\nn,2026-01-01,2026-06-30', "line 2: broken quoting"),
-        ("id,start,end,status\nm,2026-01-01,2026-06-30,Pending", "--status WORD="),
+        ("id,start,end,status\nm,2026-01-01,2026-06-30,Pending", "--status pending={active"),
     ],
     ids=range(6),
 )
@@ -170,8 +157,8 @@ def test_a_file_that_cannot_be_read_says_why(content, cause):
 
 
 def test_a_file_past_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_BYTES", 100)
-    with pytest.raises(InvalidInput, match="larger than"):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
+    with pytest.raises(InvalidInput, match="more than 100 bytes"):
         roster(EXAMPLE)
 
 
@@ -185,12 +172,12 @@ def test_a_file_of_workspaces(tmp_path):
         WorkspaceSettings("b", None, 0),
     ]
     path.write_text("tenant_id,timezone,grace_days\na,Mars/Base,3\nb,UTC,-1")
-    with pytest.raises(sheets.BadFile, match=r"line 2: unknown time zone.*\nline 3: grace_days"):
+    with pytest.raises(BadFile, match=r"line 2: unknown time zone.*\nline 3: grace_days"):
         read_workspaces(path)
 
 
 def test_a_second_export_pasted_below_with_other_columns_is_reported_not_preferred():
-    with pytest.raises(InvalidInput, match="line 3: 4 cells under 3 headers"):
+    with pytest.raises(InvalidInput, match=r"line 3 .*: 4 cells under 3 headers"):
         roster(
             f"{HEADER}a,2026-01-01,never\nmembership_id,starts_on,ends_on,plan\nb,2026-01-01,never,x"
         )
@@ -201,16 +188,14 @@ def test_a_weekday_beside_a_date_does_not_change_its_order():
     assert spans(text)["a"][0][0] == day("2021-05-04")
 
 
-def test_two_people_cannot_hold_one_membership_at_once_but_an_address_can_change():
-    first = "id,email,start,end\n1,a@example.com,2026-01-01,2026-06-30\n1,b@example.com,"
-    assert len(spans(first + "2026-07-01,never")["1"]) == 2
-    with pytest.raises(InvalidInput, match="different people"):
-        roster(first + "2026-03-01,never")
+def test_a_members_email_address_can_change():
+    rows = ["1,7,a@example.com,2026-01-01,2026-06-30", "1,7,b@example.com,2026-07-01,never"]
+    assert len(spans("\n".join(["id,user_id,email,start,end", *rows]))["1"]) == 2
 
 
 def test_a_stated_encoding_is_used_strictly():
     text = f"{HEADER}Иван,2026-01-01,never".encode("cp1251")
     assert spans(text, encoding="cp1251").keys() == {"Иван"}
     for wrong in ("utf-8", "cp1251x", "hex"):
-        with pytest.raises(InvalidInput, match=f"cannot be read as {wrong}"):
+        with pytest.raises(InvalidInput, match=f"name the file's encoding|no encoding {wrong!r}"):
             roster(text, encoding=wrong)

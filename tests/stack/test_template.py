@@ -144,7 +144,7 @@ def test_the_layer_pins_the_locked_versions_and_nothing_of_the_cli_or_emulator()
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert pins.items() <= locked.items(), "make docs"
     assert {re.match(r"[\w-]+", line)[0] for line in needed} <= pins.keys()
-    assert not pins.keys() & {"typer", "rich", "ministack", "pyyaml", "python-calamine"}
+    assert not pins.keys() & {"typer", "rich", "ministack", "pyyaml", "openpyxl", "babel"}
 
 
 @pytest.mark.parametrize("function", ["dispatcher", "consumer", "api"])

@@ -26,7 +26,7 @@ DESCRIPTIONS = {
 SECTIONS = {
     "the stack": ("app", "paging", "loopback"),
     "workspaces and events": ("workspaces", "outbox"),
-    "memberships": ("memberships", "sheets"),
+    "memberships": ("memberships", "files"),
     "jobs and schedules": ("schedules", "aws"),
     "the ledger": ("batches",),
     "Lambda handlers": ("handlers", "api"),

@@ -32,15 +32,16 @@ def enrol(app, name, first, last, tenant="gym", term=None, **more):
     )
 
 
-def roster(text, tenant="gym", **options):
+def roster(text, tenant="gym", zone=None, today="06-01", **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "roster.csv")
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_roster(path, tenant, FileOptions(**options))
+        return read_roster(path, tenant, FileOptions(**options), timezone=zone, today=day(today))
 
 
 def load(app, *rows, tenant="gym", header="membership_id,starts_on,ends_on", **how):
-    (report,) = app.rosters.load(roster("\n".join([header, *rows]), tenant), **how)
+    answers = {"cancelled": "now", "ends": "inclusive", "trust": "dates"}
+    (report,) = app.rosters.load(roster("\n".join([header, *rows]), tenant, **answers), **how)
     return report
 
 

@@ -35,6 +35,10 @@ from .errors import InvalidInput as InvalidInput
 from .errors import NotFound as NotFound
 from .errors import Unavailable as Unavailable
 from .errors import UnreadableRecord as UnreadableRecord
+from .files.findings import BadFile as BadFile
+from .files.layout import Reading as Reading
+from .files.options import DateOrder as DateOrder
+from .files.options import FileOptions as FileOptions
 from .handlers.consumer import Consumer as Consumer
 from .handlers.dispatcher import Dispatcher as Dispatcher
 from .loopback import is_loopback as is_loopback
@@ -48,11 +52,9 @@ from .memberships.forecast import Forecasts as Forecasts
 from .memberships.forecast import NightTotals as NightTotals
 from .memberships.forecast import SweepPreview as SweepPreview
 from .memberships.history import HistoryEntry as HistoryEntry
-from .memberships.roster.dates import DateOrder as DateOrder
+from .memberships.roster.comparison import ImportReport as ImportReport
 from .memberships.roster.file import Roster as Roster
 from .memberships.roster.file import read_roster as read_roster
-from .memberships.roster.rows import FileOptions as FileOptions
-from .memberships.roster.service import ImportReport as ImportReport
 from .memberships.roster.service import Rosters as Rosters
 from .memberships.service import Memberships as Memberships
 from .memberships.standing import Standing as Standing
@@ -91,7 +93,6 @@ from .schedules.service import RemovedSchedule as RemovedSchedule
 from .schedules.service import Schedules as Schedules
 from .schedules.timing import CatchUp as CatchUp
 from .schedules.timing import Timing as Timing
-from .sheets import BadFile as BadFile
 from .workspaces.events import EventLog as EventLog
 from .workspaces.events import Republished as Republished
 from .workspaces.file import read_workspaces as read_workspaces

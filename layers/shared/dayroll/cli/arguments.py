@@ -14,8 +14,6 @@ import typer
 from dayroll.cli import output
 from dayroll.clock import check_date
 from dayroll.errors import InvalidInput, error_text
-from dayroll.memberships.roster.dates import DateOrder
-from dayroll.memberships.roster.rows import FileOptions
 from dayroll.paging import MAX_PAGE, Page, every
 from dayroll.schedules.job import Job
 
@@ -93,41 +91,3 @@ def load_jobs(path: Path) -> list[Job]:
     if not jobs:
         raise InvalidInput(f"{path} defines no Job")
     return jobs
-
-
-def file_options(
-    column: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FIELD=HEADER", help="Say which column is a field; FIELD= ignores it."
-        ),
-    ] = None,
-    date_order: Annotated[
-        DateOrder | None, typer.Option(help="How to read 04/05/2021 if the file does not show.")
-    ] = None,
-    blank_end: Annotated[
-        str | None,
-        typer.Option(metavar="MEANING", help="A blank end is: lifetime, skip, a date or a period."),
-    ] = None,
-    starts_on: Annotated[date | None, date_option(help="The start of rows that have none.")] = None,
-    period: Annotated[
-        str | None, typer.Option(help="The length of rows that have no end, such as P1Y.")
-    ] = None,
-    status: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="WORD=MEANING", help="A status is: active, cancelled, expired, on-hold."
-        ),
-    ] = None,
-    shared_ids: Annotated[
-        bool, typer.Option("--shared-ids", help="Several people may hold one membership id.")
-    ] = False,
-    sheet: Annotated[str | None, typer.Option(help="The worksheet to read.")] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="If the text is not Unicode or Windows-1252.")
-    ] = None,
-) -> FileOptions:
-    columns, statuses = parse_pairs("--column", column), parse_pairs("--status", status)
-    return FileOptions(
-        columns, date_order, blank_end, starts_on, period, statuses, shared_ids, sheet, encoding
-    )

@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from dayroll import brink, sheets
+from dayroll import brink
 from dayroll.cli import output, schedules
 from dayroll.cli.arguments import First, Last, Out, Tenant, Wait
 from dayroll.cli.session import Session, actor, command, group
+from dayroll.files.writing import write_csv
 
 commands = group("Bind a PAR Brink store, backfill its orders and report its sales.")
 
@@ -76,5 +77,5 @@ def sales(cli: Session, tenant: Tenant, first: First, last: Last, to: Out = None
     if to is None:
         return cli.table(days, " ".join(_COLUMNS))
     with output.csv_file(to) as file:
-        sheets.write(file, _COLUMNS, map(astuple, days))
+        write_csv(file, _COLUMNS, map(astuple, days))
     return cli.say({"file": str(to)}, f"Wrote {output.counted(len(days), 'day')} to {to}.")

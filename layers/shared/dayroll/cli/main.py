@@ -1,6 +1,7 @@
 """The entry point: errors become a message and an exit status, never a traceback."""
 
 import os
+import shlex
 import signal
 import sys
 from contextlib import suppress
@@ -9,8 +10,12 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from dayroll.cli.exit_status import BAD_INPUT, TROUBLE
 from dayroll.errors import DayrollError, Unavailable, UnreadableRecord
+from dayroll.files.findings import BadFile
 
-_EXTRAS = {"typer": "cli", "rich": "cli", "yaml": "local", "ministack": "local"}
+_EXTRAS = {
+    **dict.fromkeys(["typer", "rich", "babel", "openpyxl", "webencodings", "xlrd"], "cli"),
+    **dict.fromkeys(["yaml", "ministack"], "local"),
+}
 
 
 def main() -> None:
@@ -23,6 +28,8 @@ def main() -> None:
             root(prog_name="dayroll")
         finally:
             sys.stdout.flush()  # A full disk is then reported below, and not as Python exits.
+    except BadFile as error:
+        _quit(BAD_INPUT, str(error), _command_with(error.answers))
     except DayrollError as error:
         _quit(BAD_INPUT, str(error))
     except (Unavailable, UnreadableRecord, BotoCoreError, ClientError) as error:
@@ -45,7 +52,16 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _quit(status: int, message: str) -> None:
+def _command_with(answers: list[str]) -> str:
+    if not answers:
+        return ""
+    command = " ".join([shlex.join(["dayroll", *sys.argv[1:]]), *answers])
+    how = "Run this, choosing one of each {a|b} and filling in any word in capitals:"
+    return f"\nNothing was written. {how}\n  {command}\n"
+
+
+def _quit(status: int, message: str, advice: str = "") -> None:
     for line in message.splitlines():
         print(f"dayroll: {line}", file=sys.stderr)
+    sys.stderr.write(advice)
     sys.exit(status)

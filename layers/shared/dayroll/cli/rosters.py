@@ -1,5 +1,6 @@
 """The `import` and `export` commands."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -7,14 +8,16 @@ import typer
 
 from dayroll.app import Dayroll
 from dayroll.cli import output
-from dayroll.cli.arguments import DryRun, Out, Tenant, file_options
+from dayroll.cli.arguments import DryRun, Out, Tenant
 from dayroll.cli.exit_status import TROUBLE
+from dayroll.cli.files import remark_on_reading, roster_options
 from dayroll.cli.output import counted
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.errors import InvalidInput
-from dayroll.memberships.roster.file import Roster, read_roster
-from dayroll.memberships.roster.rows import FileOptions
-from dayroll.memberships.roster.service import ImportReport
+from dayroll.files.options import FileOptions
+from dayroll.memberships.roster.comparison import ImportReport
+from dayroll.memberships.roster.file import Roster
+from dayroll.memberships.standing import Status
 
 commands = group("")
 
@@ -25,7 +28,7 @@ commands = group("")
     "import members.xlsx --tenant gym-1 --dry-run",
     "import members.csv --tenant gym-1 --column ends_on='Paid up to' --blank-end lifetime",
 )
-@expand("options", file_options)
+@expand("options", roster_options)
 def import_(
     cli: Session,
     file: Annotated[Path, typer.Argument(help="CSV, TSV or xlsx, a term to a row.")],
@@ -39,12 +42,7 @@ def import_(
     ] = False,
 ) -> None:
     """Import a roster. The whole file is checked first, and a rerun is safe."""
-    roster = read_roster(file, tenant, options)
-    if tenant and (others := roster.tenants.keys() - {tenant}):
-        raise InvalidInput(
-            f"the file has rows of {min(others)!r}, not only {tenant!r}; leave out --tenant, "
-            "or ignore the file's column with --column tenant_id="
-        )
+    roster = cli.app.rosters.read(file, tenant, options)
     reports = load(cli.app, roster, dry_run=dry_run, overwrite=overwrite)
     cli.table(reports, "tenant_id created changed unchanged held_back rows_denied_by_status")
     if dry_run:
@@ -63,8 +61,12 @@ def load(
 
 
 def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
-    if roster.skipped:
-        output.remark(f"Skipped {counted(roster.skipped, 'row')} with a blank end.")
+    remark_on_reading(roster.reading)
+    statuses: Counter[str] = sum((Counter(report.statuses) for report in reports), Counter())
+    zones = {report.timezone for report in reports}
+    counts = ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
+    where = zones.pop() if len(zones) == 1 else "each workspace's zone"
+    output.remark(f"By the date in {where}: {counts or 'no memberships'}.")
     if denied := sum(report.rows_denied_by_status for report in reports):
         output.remark(f"The status column denies the rights of {counted(denied, 'row')}.")
     if held := sum(report.held_back for report in reports):

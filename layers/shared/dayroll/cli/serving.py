@@ -11,10 +11,12 @@ import typer
 
 from dayroll.brink import orders
 from dayroll.cli import output, rosters, sandbox_note
-from dayroll.cli.arguments import file_options, load_jobs
+from dayroll.cli.arguments import load_jobs
+from dayroll.cli.files import roster_options
 from dayroll.cli.session import Session, actor, command, expand, group
+from dayroll.clock import Clock, check_zone, date_at
+from dayroll.files.options import FileOptions
 from dayroll.memberships.roster.file import read_roster
-from dayroll.memberships.roster.rows import FileOptions
 from dayroll.workspaces.workspace import WorkspaceSettings
 
 commands = group("")
@@ -25,7 +27,7 @@ Port = Annotated[int, typer.Option(help="The loopback port; 0 picks a free one."
 
 
 @command(commands, "sandbox", "sandbox", "sandbox members.csv --grace-days 3 --jobs jobs.py")
-@expand("options", file_options)
+@expand("options", roster_options)
 def sandbox(
     options: FileOptions,
     file: Annotated[Path | None, typer.Argument(help="A roster to start with.")] = None,
@@ -42,7 +44,10 @@ def sandbox(
     from dayroll.console.server import serve
 
     logging.basicConfig(format=_LOG_FORMAT)
-    roster = read_roster(file, "default", options) if file else None
+    today = date_at(check_zone(timezone), Clock().now())
+    roster = file and read_roster(
+        file, "default", options, timezone=timezone, today=today, grace_days=grace_days
+    )
     with (
         local.sandbox(jobs=[orders, *(load_jobs(jobs) if jobs else [])]) as box,
         sandbox_note.advertised(

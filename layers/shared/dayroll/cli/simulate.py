@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import date_option, file_options, parse_date
+from dayroll.cli.arguments import date_option, parse_date
+from dayroll.cli.files import roster_options
 from dayroll.cli.output import counted
 from dayroll.cli.rosters import remark_on
 from dayroll.cli.session import JsonOption, command, expand, group
 from dayroll.clock import DAY, Clock, check_range, check_zone, date_at
+from dayroll.files.options import FileOptions
 from dayroll.memberships.roster.file import read_roster
-from dayroll.memberships.roster.rows import FileOptions
 from dayroll.memberships.standing import Status
 from dayroll.outbox.entries import EventType
 
@@ -33,7 +34,7 @@ _ROWS_SHOWN = 60
     "simulate members.csv --timezone Europe/Lisbon --grace-days 3",
     "simulate members.csv --from 2027-03-01 --to 2027-03-10 --outage 2027-03-03..2027-03-04",
 )
-@expand("options", file_options)
+@expand("options", roster_options)
 def simulate(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A roster: CSV, TSV or xlsx, a term to a row.")],
@@ -61,7 +62,9 @@ def simulate(
     for start, end in down:
         if end < first or start > last:
             output.remark(f"The outage from {start} is outside the simulated nights.")
-    roster = read_roster(file, "default", options)
+    roster = read_roster(
+        file, "default", options, timezone=plan.timezone, today=first - DAY, grace_days=grace_days
+    )
     with output.progress("Nights", len(plan.dates) * len(roster.tenants)) as advance:
         result = simulation.simulate(roster, plan, endpoint_url, advance)
     remark_on(roster, result.imported)

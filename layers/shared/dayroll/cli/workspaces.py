@@ -8,8 +8,10 @@ import typer
 
 from dayroll.cli import output
 from dayroll.cli.arguments import DryRun, Limit, Tenant, read_up_to
-from dayroll.cli.session import Session, actor, command, group
-from dayroll.workspaces.file import parse_reminders, read_workspaces
+from dayroll.cli.files import remark_on_reading, sheet_options
+from dayroll.cli.session import Session, actor, command, expand, group
+from dayroll.files.options import FileOptions
+from dayroll.workspaces.file import parse_reminders, read_workspace_file
 from dayroll.workspaces.workspace import Workspace
 
 commands = group("Add, change, close and list workspaces.")
@@ -95,16 +97,19 @@ def list_(cli: Session, limit: Limit = 100) -> None:
 
 
 @command(commands, "apply", "workspaces apply workspaces.csv --dry-run")
+@expand("options", sheet_options)
 def apply(
     cli: Session,
     file: Annotated[
         Path,
         typer.Argument(help="Columns: tenant_id, timezone, grace_days, company_id, reminder_days."),
     ],
+    options: FileOptions,
     dry_run: DryRun = False,
 ) -> None:
     """Add or change every workspace in a file. Those not in it are left alone."""
-    wanted = read_workspaces(file)
+    wanted, reading = read_workspace_file(file, options)
+    remark_on_reading(reading)
     applied = cli.app.workspaces.apply(wanted, actor=actor(), dry_run=dry_run)
     counts = Counter(result.outcome for result in applied)
     summary = ", ".join(f"{n} {outcome}" for outcome, n in sorted(counts.items())) or "No rows"

@@ -14,6 +14,7 @@ MAX_CANCELLATIONS = 50
 # that cancellations, freezes, removals and corrections can add.
 MAX_BYTES = 320 * 1024
 _TERMS_THAT_ALWAYS_FIT = 500
+_JOINERS_AS_DASHES = str.maketrans("\u200c\u200d", "\u2013\u2013")  # Each takes three bytes.
 
 
 def check_edit(before: Facts | None, after: Facts, stamps: Stamps | None) -> None:
@@ -22,7 +23,7 @@ def check_edit(before: Facts | None, after: Facts, stamps: Stamps | None) -> Non
     if after.member_id != old.member_id:
         check_path_id("member_id", after.member_id)
     if after.plan is not None and after.plan != old.plan:
-        check_id("plan", after.plan, MAX_PLAN_BYTES)
+        check_plan(after.plan)
     term_ids = _term_ids(after)
     if new_ids := term_ids - _term_ids(old):
         for term_id in sorted(new_ids):
@@ -40,6 +41,13 @@ def check_edit(before: Facts | None, after: Facts, stamps: Stamps | None) -> Non
     rejoins = len(after.cancellations) > MAX_CANCELLATIONS and after.has_rejoined
     if (rejoins and not old.has_rejoined) or len(after.earlier) > 2 * MAX_CANCELLATIONS:
         raise InvalidInput(f"a member can rejoin one membership at most {MAX_CANCELLATIONS} times")
+
+
+def check_plan(plan: str) -> str:
+    """A plan is a label, so it may have the joiners that emoji and Persian need. An id may not."""
+    visible = plan.translate(_JOINERS_AS_DASHES) if isinstance(plan, str) else plan
+    check_id("plan", visible, MAX_PLAN_BYTES)
+    return plan
 
 
 def _term_ids(facts: Facts) -> set[str]:

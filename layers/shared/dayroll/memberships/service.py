@@ -5,13 +5,13 @@ from datetime import date, datetime, timedelta
 
 from dayroll.clock import check_date
 from dayroll.errors import NotFound
-from dayroll.ids import MAX_ID_BYTES, check_id
+from dayroll.ids import check_id
 from dayroll.memberships import edits, ordered_writes, views
 from dayroll.memberships.errors import MembershipErased
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.facts import Facts, Freeze, Term
 from dayroll.memberships.history import Cause
-from dayroll.memberships.limits import MAX_PLAN_BYTES
+from dayroll.memberships.limits import check_plan
 from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
 from dayroll.memberships.ordered_writes import Issued, check_issued_at
 from dayroll.memberships.plan import Change, Draft, Moment, draft_of
@@ -55,10 +55,8 @@ class Memberships(MembershipReads):
         membership's id. A `rejoin` term is not ended by the cancellations issued before it.
         """
         term = Term(term_id, starts_on, ends_on, grace_days, rejoin).checked()
-        given = {"member_id": (member_id, MAX_ID_BYTES), "plan": (plan, MAX_PLAN_BYTES)}
-        labels = {
-            name: check_id(name, v, limit) for name, (v, limit) in given.items() if v is not None
-        }
+        labels = {} if member_id is None else {"member_id": check_id("member_id", member_id)}
+        labels |= {} if plan is None else {"plan": check_plan(plan)}
 
         def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
             draft = ordered_writes.put_term(draft, term, issued)
@@ -256,9 +254,11 @@ class Memberships(MembershipReads):
             if not creates:
                 require_membership(found, membership_id)
             new = edit_draft(old, Issued(issued_at, moment.now), moment)
-            return new._replace(
-                import_notes=old.import_notes.after_manual_edit(old.facts, new.facts)
-            )
+            facts, notes = new.facts, old.import_notes.after_manual_edit(old.facts, new.facts)
+            is_payment = facts.last_end > old.facts.last_end and facts.last_end >= moment.day
+            if is_payment:
+                facts, notes = notes.without_hold(facts, moment.day)
+            return new._replace(facts=facts, import_notes=notes)
 
         done = MembershipWriter(self._backend).apply(tenant_id, Change(membership_id, cause, edit))
         membership = even_if_pending(done.plan.after)

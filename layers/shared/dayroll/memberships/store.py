@@ -136,6 +136,11 @@ class MembershipStore:
     def roster(self, tenant_id: str, cursor: str | None, limit: int) -> Page[Item]:
         return self._table.query(Query(_roster_partition(tenant_id)), cursor, limit)
 
+    def ids_from_zero(self, tenant_id: str) -> list[str]:
+        """List the ids that begin with the digit 0."""
+        query = Query(_roster_partition(tenant_id), first="0", last="1")
+        return [name for item in self._table.query_all(query) if (name := id_of(item)) != "1"]
+
     def has_had_memberships(self, tenant_id: str) -> bool:
         items = every(lambda cursor: self.roster(tenant_id, cursor, limit=10))
         return any("pending" not in item for item in items)

@@ -4,57 +4,70 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dayroll import sheets
 from dayroll.errors import InvalidInput
-from dayroll.headers import fold, known_headers
+from dayroll.files.cells import as_id, readable, whole_number
+from dayroll.files.findings import Findings
+from dayroll.files.layout import WORKSPACE_HEADERS, Layout, Reading
+from dayroll.files.options import FileOptions
 from dayroll.ids import check_name
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
-_KNOWN = known_headers("tenant_id", "timezone", "grace_days", "company_id", "reminder_days")
-# In a roster, "zone" may be a part of the building. Here it can only be the time zone.
-_FIELDS = {header: field for header, (field, _) in _KNOWN.items()} | {"zone": "timezone"}
+_HEADERS = {
+    **WORKSPACE_HEADERS,
+    "timezone": ["tz zone"],  # In a roster, "zone" may be a part of the building.
+    "company_id": ["company"],
+    "reminder_days": ["reminders"],
+}
 _ANY = Workspace("any", "any", "UTC", 0)
 
 
-def read_workspaces(path: Path) -> list[WorkspaceSettings]:
-    """Read a file for `app.workspaces.apply`. Raises BadFile with every bad row."""
-    sheet = sheets.read(path, lambda row: sum(fold(cell) in _FIELDS for cell in row))
-    fields = [_FIELDS.get(fold(cell)) for cell in sheet.header]
-    if "tenant_id" not in fields:
-        raise InvalidInput("the file has no tenant_id column")
-    if twice := [field for field in fields if field and fields.count(field) > 1]:
-        raise InvalidInput(f"the file has two {twice[0]} columns")
+def read_workspaces(path: Path, options: FileOptions | None = None) -> list[WorkspaceSettings]:
+    """Read a file for `app.workspaces.apply`. Raises BadFile with every bad row.
+
+    Of the options, `columns`, `sheet` and `encoding` apply.
+    """
+    return read_workspace_file(path, options or FileOptions())[0]
+
+
+def read_workspace_file(
+    path: Path, options: FileOptions
+) -> tuple[list[WorkspaceSettings], Reading]:
+    findings = Findings()
+    layout = Layout(path, _HEADERS, options, findings)
+    if "tenant_id" not in layout.fields:
+        layout.ask_for("tenant_id", "no column is known as tenant_id", layout.spare)
+        findings.refuse_if_any()
     wanted: dict[str, WorkspaceSettings] = {}
-    problems: sheets.Problems = []
-    places = {field: place for place, field in enumerate(fields) if field}
-    for number, cells in sheet.records(places, problems):
+    for row, number in enumerate(layout.sheet.line_numbers):
         try:
-            settings = _settings({field: cell for field, cell in cells.items() if cell})
+            settings = _settings({field: c.cells[row] for field, c in layout.fields.items()})
             if wanted.setdefault(settings.tenant_id, settings) != settings:
-                raise InvalidInput(f"{settings.tenant_id} has other settings on an earlier line")
+                raise InvalidInput(f"{settings.tenant_id!r} has other settings on an earlier line")
         except InvalidInput as error:
-            problems.append((number, str(error)))
-    if problems:
-        raise sheets.BadFile(problems)
-    return list(wanted.values())
+            findings.add(error, number)
+    findings.refuse_if_any()
+    return list(wanted.values()), layout.reading({})
 
 
 def parse_reminders(text: str) -> tuple[int, ...]:
     """Parse whole numbers with any separator between them, or `none`."""
     parts = [] if text.casefold() == "none" else re.split(r"[\s,;|]+", text.strip())
-    return tuple(sheets.whole_number("reminder_days", part) for part in parts)
+    return tuple(whole_number("reminder_days", part) for part in parts)
 
 
 def _settings(cells: dict[str, str]) -> WorkspaceSettings:
-    grace, reminders = cells.get("grace_days"), cells.get("reminder_days")
+    tenant_id, company_id = (as_id(f, cells.get(f, ""), False) for f in ("tenant_id", "company_id"))
+    zone_name, grace, reminders = (
+        readable(field, cells.get(field, ""))
+        for field in ("timezone", "grace_days", "reminder_days")
+    )
     settings = WorkspaceSettings(
-        check_name("tenant_id", cells.get("tenant_id", "")),
-        cells.get("timezone"),
-        sheets.whole_number("grace_days", grace) if grace else None,
-        cells.get("company_id"),
+        check_name("tenant_id", tenant_id),
+        zone_name or None,
+        whole_number("grace_days", grace) if grace else None,
+        company_id or None,
         parse_reminders(reminders) if reminders else None,
     )
-    settings.applied_to(
-        _ANY, datetime.min.replace(tzinfo=UTC)
-    )  # Validates while the line is known.
+    # Applying the settings validates them while the line is still known.
+    settings.applied_to(_ANY, datetime.min.replace(tzinfo=UTC))
     return settings

@@ -9,7 +9,8 @@ from dayroll.memberships import edits
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
 from dayroll.memberships.plan import Draft
-from dayroll.memberships.roster.file import FileMembership
+from dayroll.memberships.roster.combine import FileMembership
+from dayroll.memberships.roster.status_words import STATUS_FIELDS
 from dayroll.memberships.roster.statuses import deny, lift_denial, terms_to_deny
 
 
@@ -48,7 +49,8 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
         return deny(draft, statuses, *when)
 
     overwritten = _overwrite(old, new, rules.fields)
-    overwritten = apply_statuses(overwritten, file_is_newer or "status" in rules.fields)
+    has_statuses = not rules.fields.isdisjoint(STATUS_FIELDS)
+    overwritten = apply_statuses(overwritten, file_is_newer or has_statuses)
     if rules.overwrite:
         return Merged(overwritten, has_removed_terms, denied_rows)
     draft = Draft(_add_only(old, new, from_file.membership_id, file_is_older), old.import_notes)

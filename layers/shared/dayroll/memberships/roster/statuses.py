@@ -6,49 +6,73 @@ from datetime import date
 
 from dayroll.clock import DAY
 from dayroll.memberships import edits
-from dayroll.memberships.coverage import day_number
-from dayroll.memberships.facts import Facts, Freeze, Term, sorted_terms
+from dayroll.memberships.coverage import NEVER, covered_spans, day_number
+from dayroll.memberships.facts import Facts, Term, sorted_terms
+from dayroll.memberships.import_notes import import_hold
 from dayroll.memberships.plan import Draft
-from dayroll.memberships.roster.rows import FileStatus
+from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
 
-DenyingStatuses = Mapping[str, FileStatus]  # Maps a term's id to its status, if that is not active.
+DenyingStatuses = Mapping[str, StatedStatus]  # Maps a term's id to its status, if not active.
 
 
 def terms_to_deny(
     facts: Facts, statuses: DenyingStatuses, today: date, grace_days: int
-) -> list[Term]:
-    """List the terms that give rights today or later although their status says otherwise."""
-
-    def gives_rights(term: Term) -> bool:
-        status = statuses[term.term_id]
-        if status is FileStatus.ON_HOLD and any(freeze.includes(today) for freeze in facts.freezes):
-            return False
+) -> dict[Term, date]:
+    """Find the terms that still give what their status denies, each with its rightful last day."""
+    denied = {}
+    for term in facts.terms if statuses else ():
+        if (status := statuses.get(term.term_id)) is None:
+            continue
+        meaning, covered_last = status.meaning, _last_covered_day(facts, term)
+        if meaning is FileStatus.ON_HOLD and any(f.includes(today) for f in facts.freezes):
+            continue
         grace = grace_days if term.grace_days is None else term.grace_days
         # Other systems call a member in grace "expired", so that status does not deny grace.
-        grace = 0 if status is FileStatus.EXPIRED else grace
-        last_day = min(day_number(term.ends_on) + grace, day_number(facts.cutoff(term)))
-        return last_day >= day_number(today)
+        grace = 0 if meaning is FileStatus.EXPIRED else grace
+        last_day = today - DAY
+        if meaning is FileStatus.TERM_END and (status.last_day or covered_last < NEVER):
+            last_day = max(last_day, status.last_day or date.fromordinal(covered_last))
+        is_cut = day_number(facts.cutoff(term)) <= day_number(last_day)
+        if covered_last + grace >= day_number(today) and not is_cut:
+            denied[term] = last_day
+    return denied
 
-    return [term for term in facts.terms if term.term_id in statuses and gives_rights(term)]
+
+def _last_covered_day(facts: Facts, term: Term) -> int:
+    """Return a term's last day. The days that freezes earned follow the last term of a span."""
+    last = day_number(term.ends_on)
+    for span in covered_spans(facts, 0) if facts.freezes else ():
+        ends = (day_number(t.ends_on) for t in facts.terms if day_number(t.starts_on) <= span.last)
+        if span.first <= last <= span.last and last == max(ends):
+            return span.last
+    return last
 
 
 def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) -> Draft:
-    """End rights from today: cancel, freeze, or set `cut_after` on the denied terms alone.
+    """End rights: cancel, freeze, or set `cut_after` on the denied terms alone.
 
-    The last is done if the status is expired, or if another term still gives rights.
+    The last is done if the status is expired, or if another term gives rights for longer.
     """
     facts = draft.facts
     if not (denied := terms_to_deny(facts, statuses, today, grace_days)):
         return draft
-    stated = {statuses[term.term_id] for term in denied}
+    stated = {statuses[term.term_id].meaning for term in denied}
     others = [term for term in facts.terms if term not in denied]
-    if all(day_number(term.ends_on) < day_number(today) for term in others):
-        notes = replace(draft.import_notes, denied_on=today)
-        if stated == {FileStatus.CANCELLED}:
-            return draft._replace(facts=edits.cancel_now(facts, today), import_notes=notes)
-        if stated == {FileStatus.ON_HOLD} and facts.last_end >= today:
-            return draft._replace(facts=edits.freeze(facts, _hold(today)), import_notes=notes)
-    cut = [term._replace(cut_after=today - DAY) for term in denied]
+    last_day = max(denied.values())
+    if all(day_number(term.ends_on) <= day_number(last_day) for term in others):
+        notes = replace(draft.import_notes, denied_on=last_day + DAY)
+        # Lifting an import's cancellation must not lose one that someone made for a later day.
+        is_anothers = facts.cancellation and not (
+            facts.has_rejoined or draft.import_notes.denied_on
+        )
+        if stated in ({FileStatus.CANCELLED}, {FileStatus.TERM_END}) and not is_anothers:
+            cancelled = edits.cancel_every_term(facts, last_day)
+            return draft._replace(facts=cancelled, import_notes=notes)
+        if stated == {FileStatus.ON_HOLD} and any(
+            _last_covered_day(facts, term) >= day_number(today) for term in denied
+        ):
+            return draft._replace(facts=edits.freeze(facts, import_hold(today)), import_notes=notes)
+    cut = [term._replace(cut_after=day) for term, day in denied.items()]
     return draft._replace(facts=replace(facts, terms=sorted_terms(others + cut)))
 
 
@@ -59,15 +83,8 @@ def lift_denial(draft: Draft, active: list[Term], today: date) -> Draft:
     terms = tuple(t._replace(cut_after=None) if t.term_id in live else t for t in facts.terms)
     facts = replace(facts, terms=terms)
     if live and (since := notes.denied_on):
-        notes = replace(notes, denied_on=None)
         if facts.cancellation and facts.cancellation.last_day == since - DAY:
             facts = edits.withdraw_cancellation(facts)
-        if _hold(since) in facts.freezes:
-            facts = edits.end_freeze(facts, since, today - DAY)
-            notes = replace(notes, reopened_through=facts.last_end)
+        facts, notes = notes.without_hold(facts, today)
+        notes = replace(notes, denied_on=None)
     return draft._replace(facts=facts, import_notes=notes)
-
-
-def _hold(since: date) -> Freeze:
-    """Return the freeze that an on-hold status makes."""
-    return Freeze(since, None, credit=False)

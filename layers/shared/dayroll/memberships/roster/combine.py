@@ -1,0 +1,88 @@
+"""One membership, from its rows in a file."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from itertools import count
+from types import MappingProxyType
+from typing import NamedTuple
+
+from dayroll.clock import DAY
+from dayroll.errors import InvalidInput
+from dayroll.memberships.coverage import day_number
+from dayroll.memberships.edits import parse_period
+from dayroll.memberships.facts import Cancellation, Facts, Term, removed_rejoin, sorted_terms
+from dayroll.memberships.roster.rows import RosterRow
+from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
+
+_NO_DENIALS: Mapping[str, StatedStatus] = MappingProxyType({})
+
+
+class FileMembership(NamedTuple):
+    """One membership as the file has it."""
+
+    line_number: int
+    membership_id: str
+    facts: Facts
+    has_member_id: bool  # If false, `facts.member_id` is only the default.
+    denying_statuses: Mapping[str, StatedStatus]  # By term id, where not active.
+    sequence: int
+
+
+def combine_rows(rows: Sequence[RosterRow]) -> FileMembership:
+    terms, denying_statuses = _terms([row for row in rows if not row.exported.is_removed])
+    latest_first = sorted(rows, key=lambda row: row.term.starts_on, reverse=True)
+    member_id = next((row.member_id for row in latest_first if row.member_id), None)
+    exported = [row.exported for row in latest_first]
+    removed = [row.term for row in rows if row.exported.is_removed]
+
+    def cancellation(last_day: date) -> Cancellation:
+        ended = (row.term_id for row in exported if row.term_id and last_day in row.rejoin_ended)
+        return Cancellation(last_day, tuple(sorted(ended)))
+
+    first = rows[0]
+    facts = Facts(
+        member_id or first.membership_id,
+        next((row.plan for row in latest_first if row.plan), None),
+        terms,
+        tuple(sorted({term.term_id for term in removed})),
+        next((row.freezes for row in exported if row.freezes), ()),
+        next((cancellation(row.cancelled_after) for row in exported if row.cancelled_after), None),
+        next((tuple(map(cancellation, row.earlier)) for row in exported if row.earlier), ()),
+        sorted_terms(removed_rejoin(t.term_id, t.starts_on) for t in removed if t.rejoin),
+    )
+    where = (first.line_number, first.membership_id)
+    return FileMembership(*where, facts, bool(member_id), denying_statuses, first.exported.sequence)
+
+
+def renewed_through(rows: Sequence[RosterRow], period: str, today: date) -> list[RosterRow]:
+    """Lengthen the latest term by whole periods, until it covers today."""
+    *older, latest = sorted(rows, key=lambda row: day_number(row.term.ends_on))
+    assert latest.term.ends_on
+    after, step = latest.term.ends_on + DAY, parse_period(period)
+    ends_on = next(day for n in count(1) if (day := after + step * n - DAY) >= today)
+    return [*older, latest._replace(term=latest.term._replace(ends_on=ends_on))]
+
+
+def _terms(rows: Sequence[RosterRow]) -> tuple[tuple[Term, ...], Mapping[str, StatedStatus]]:
+    terms: dict[str, Term] = {}
+    denying_statuses: dict[str, StatedStatus] = {}
+    seen = set()
+    # Terms that start on the same day get a suffix to their id. Taking the longest first gives each
+    # term the same id however the file's rows are ordered.
+    for row in sorted(rows, key=_longest_first) if rows[1:] else rows:
+        term, status = row.term, row.status
+        if (term, status[:2]) in seen:
+            continue
+        seen.add((term, status[:2]))
+        if term.term_id in terms:
+            if row.exported.term_id:
+                raise InvalidInput(f"term {term.term_id!r} is given twice, differently")
+            term = term._replace(term_id=f"{term.term_id}.{len(terms)}")
+        terms[term.term_id] = term
+        if status.meaning is not FileStatus.ACTIVE:
+            denying_statuses[term.term_id] = status
+    return sorted_terms(terms.values()), denying_statuses or _NO_DENIALS
+
+
+def _longest_first(row: RosterRow) -> tuple[int, date, str]:
+    return -day_number(row.term.ends_on), row.term.starts_on, row.status.meaning

@@ -1,0 +1,168 @@
+"""Comparing a file's memberships of one workspace with the stored ones."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from dayroll.backend import Backend
+from dayroll.errors import InvalidInput, UnreadableRecord
+from dayroll.files.findings import Findings, answer
+from dayroll.memberships.history import Cause
+from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
+from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
+from dayroll.memberships.roster.combine import FileMembership
+from dayroll.memberships.roster.file import Roster
+from dayroll.memberships.roster.merge import Merged, MergeRules, merge
+from dayroll.memberships.roster.padded_ids import PaddedIds, renamed
+from dayroll.memberships.roster.questions import shared_id_question
+from dayroll.memberships.roster.stamping import stamps_after_import
+from dayroll.memberships.standing import Timeline
+from dayroll.memberships.store import MembershipStore
+from dayroll.workspaces.workspace import Workspace
+
+
+@dataclass
+class ImportReport:
+    """What an import did in one workspace.
+
+    `held_back` counts the memberships for which something in the file was not applied.
+    `rows_denied_by_status` counts the rows whose status took away rights that their dates gave.
+    `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
+    """
+
+    tenant_id: str
+    created: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    held_back: int = 0
+    rows_denied_by_status: int = 0
+    timezone: str = ""
+    statuses: dict[str, int] = field(default_factory=dict)
+
+
+class Comparison:
+    def __init__(
+        self,
+        backend: Backend,
+        tenant_id: str,
+        roster: Roster,
+        findings: Findings,
+        overwrite: bool,
+        actor: str | None = None,
+    ) -> None:
+        self.report = ImportReport(tenant_id)
+        self._store, self._clock = MembershipStore(backend), backend.clock
+        self._tenant_id, self._roster, self._findings = tenant_id, roster, findings
+        self._fields, self._overwrite = roster.fields, overwrite
+        self._cause = Cause("import", actor)
+        self._padded_ids = PaddedIds(self._store, tenant_id)
+        # Subscribers start from an export of the first import, so that one announces no one.
+        self._announces = self._store.has_had_memberships(tenant_id)
+
+    def changes(self, chunk: list[FileMembership]) -> list[Change]:
+        """Count a chunk in `report`, and return a change for each membership that differs."""
+        workspace, pairs = self.ask_about_ids(chunk)
+        workspace.require_open()
+        self.report.timezone = workspace.timezone
+        now, changes = self._clock.now(), []
+        moment = Moment(workspace, workspace.today(now), now)
+        for from_file, found in pairs:
+            try:
+                if isinstance(found, UnreadableRecord) and (
+                    found.later_format or not self._overwrite
+                ):
+                    raise InvalidInput(str(found))
+                if merged := self._merge(from_file, found, moment):
+                    check_draft(from_file.membership_id, found, merged.draft)
+                    status = (
+                        Timeline(merged.draft.facts, workspace.grace_days).at(moment.day).status
+                    )
+                    self.report.statuses[status] = self.report.statuses.get(status, 0) + 1
+            except InvalidInput as error:
+                self._findings.add(error, from_file.line_number)
+                continue
+            # With overwrite, even an unchanged membership is written, to advance its stamps.
+            if _count(self.report, found, merged) or self._overwrite:
+                edit, mends = partial(self._edit, from_file), self._overwrite
+                changes.append(
+                    Change(from_file.membership_id, self._cause, edit, replaces_damaged=mends)
+                )
+        return changes
+
+    def ask_about_ids(
+        self, chunk: list[FileMembership]
+    ) -> tuple[Workspace, list[tuple[FileMembership, Found]]]:
+        """Pair each membership with the stored one, asking where an id may mean someone else."""
+        workspace, pairs = self._read(chunk)
+        zeros, in_file = self._roster.options.leading_zeros, self._roster.tenants[self._tenant_id]
+        if self._announces and zeros != "different":
+            new_ids = [m.membership_id for m, found in pairs if found is None]
+            twins = self._padded_ids.stored_twins(new_ids)
+            twins = {name: twin for name, twin in twins.items() if twin not in in_file}
+            for name, twin in twins.items() if zeros is None else ():
+                cause = f"{name!r} is new but {twin!r} is stored; say whether such ids are the same"
+                self._findings.ask(cause, answer("leading_zeros"), in_file[name].line_number)
+            if twins and zeros == "same":
+                workspace, pairs = self._read(
+                    [renamed(m, twins.get(m.membership_id, m.membership_id)) for m in chunk]
+                )
+        if other_column := self._roster.other_id_answer:
+            for m, found in pairs:
+                if isinstance(found, Membership) and _is_another_members(found, m):
+                    cause = (
+                        f"membership {m.membership_id!r} is stored as member "
+                        f"{found.facts.member_id!r}, not {m.facts.member_id!r}"
+                    )
+                    self._findings.add(shared_id_question(cause, other_column), m.line_number)
+        return workspace, pairs
+
+    def _read(
+        self, chunk: list[FileMembership]
+    ) -> tuple[Workspace, list[tuple[FileMembership, Found]]]:
+        workspace, stored = self._store.read(self._tenant_id, [m.membership_id for m in chunk])
+        return workspace, [(m, found) for m, (found, _) in zip(chunk, stored, strict=True)]
+
+    def _edit(self, from_file: FileMembership, found: Found, moment: Moment) -> Draft | None:
+        if not (merged := self._merge(from_file, found, moment)):
+            return None
+        draft, grace_days = merged.draft, moment.workspace.grace_days
+        announce = self._announces and Timeline(draft.facts, grace_days).has_rights_from(moment.day)
+        return draft._replace(announce=announce, min_sequence=from_file.sequence)
+
+    def _merge(self, from_file: FileMembership, found: Found, moment: Moment) -> Merged | None:
+        """Returns None for an erased membership, which only `overwrite` brings back."""
+        if isinstance(found, Tombstone) and not self._overwrite:
+            return None
+        old = draft_of(found, from_file.membership_id)
+        rules = MergeRules(moment.day, moment.workspace.grace_days, self._fields, self._overwrite)
+        merged = merge(old if even_if_pending(found) else None, from_file, rules)
+        facts = merged.draft.facts
+        stamps = stamps_after_import(
+            old.stamps, old.facts, facts, moment.now, self._overwrite, self._fields
+        )
+        return merged._replace(draft=merged.draft._replace(stamps=stamps))
+
+
+def _is_another_members(stored: Membership, from_file: FileMembership) -> bool:
+    """A stored member id that is the membership's own id is only the default."""
+    member_id = stored.facts.member_id
+    is_known = member_id in (from_file.facts.member_id, stored.membership_id)
+    return from_file.has_member_id and not is_known
+
+
+def _count(report: ImportReport, found: Found, merged: Merged | None) -> bool:
+    """Count one membership. Returns whether it is to be written."""
+    if merged is None:
+        report.held_back += 1
+        return False
+    report.held_back += merged.held_back
+    report.rows_denied_by_status += merged.denied_rows
+    if isinstance(found, UnreadableRecord):
+        report.changed += 1
+    elif not isinstance(found, Membership):
+        report.created += 1
+    elif (found.facts, found.import_notes) != (merged.draft.facts, merged.draft.import_notes):
+        report.changed += 1
+    else:
+        report.unchanged += 1
+        return False
+    return True
