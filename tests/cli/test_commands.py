@@ -263,7 +263,7 @@ def test_issued_at(ok, run):
     assert run(f"{put} 2026-06-01T09:00")[0] == 2
 
 
-def test_a_refused_import_prints_the_command_that_answers_it(run, tmp_path):
+def test_a_refused_import_prints_the_command_that_answers_it(run, box, tmp_path):
     rows = "Nr;Von;Bis;Ort\n1;13.01.2026;31.12.2026;Ulm\n2;13.01.2025;31.12.2025;Ulm"
     (tmp_path / "our club.csv").write_text(rows)
     status, _, err = run("import 'our club.csv' --tenant gym")
