@@ -2,12 +2,13 @@
 
 import sys
 
-from benchmarks import bill, interfaces, nights, pipelines, rosters
+from benchmarks import bill, files, interfaces, nights, pipelines, rosters
 
 ALL = {
     run.__name__: run
     for run in (
         *(nights.sweep, nights.quiet, nights.dispatch, nights.fairness, rosters.rosters),
+        files.files,
         *(interfaces.door, interfaces.cold, pipelines.backfill, pipelines.orders, bill.bill),
     )
 }
