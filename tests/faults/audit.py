@@ -7,7 +7,7 @@ from dayroll import every
 from tests.support.scenes import NOON, SWEEP, day, detections, history
 
 
-def audit(box, members, manual_sweeps):
+def audit(box, members, manual_sweeps, resumed):
     app, received = box.app, {}
     for event in box.events():
         assert received.setdefault(event["id"], event) == event, "one id for two events"
@@ -15,7 +15,8 @@ def audit(box, members, manual_sweeps):
         _audit_membership(box, tenant, name, watched)
     for schedule in every(app.schedules.overview):
         assert schedule.ok and schedule.state == "idle" and not schedule.requests, schedule
-        _audit_ledger(app, schedule, manual_sweeps[schedule.tenant_id])
+        was_resumed = (schedule.tenant_id, schedule.job) in resumed
+        _audit_ledger(app, schedule, manual_sweeps[schedule.tenant_id], was_resumed)
     tenants = {tenant for tenant, _ in members}
     recorded = {e["id"]: e for tenant in tenants for e in app.events.page(tenant, limit=1000).items}
     delivered = {key: event for key, event in received.items() if event["tenant_id"] in tenants}
@@ -35,7 +36,7 @@ def _audit_membership(box, tenant, name, watched):
     assert all(one != other for one, other in pairwise(turns)), "they do not alternate"
 
 
-def _audit_ledger(app, schedule, manual_sweeps):
+def _audit_ledger(app, schedule, manual_sweeps, was_resumed):
     dates = (NOON.date().replace(month=5), day("12-31"))
     batches = app.batches.between(schedule.tenant_id, *dates).items
     batches = [batch for batch in batches if batch.pipeline_stage in schedule.stages]
@@ -45,7 +46,8 @@ def _audit_ledger(app, schedule, manual_sweeps):
     occurrences = app.schedules.occurrences(schedule.tenant_id, schedule.job).items
     requested = manual_sweeps + sum(run.run_id.startswith("follow-up-") for run in occurrences)
     repeats = successes.total() - len(successes)
-    assert repeats <= (requested if SWEEP in schedule.stages else 0), "a stage completed twice"
+    started_over = was_resumed * (len(schedule.stages) - 1)  # The stages before the failing one.
+    assert repeats <= (requested if SWEEP in schedule.stages else started_over), "a stage completed twice"
 
     done = [run for run in occurrences if run.kind == "scheduled" and run.status == "succeeded"]
     assert all(run.batches.keys() == set(schedule.stages) for run in done)

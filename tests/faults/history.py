@@ -44,7 +44,7 @@ def play(seed, endpoint_url):
         with closing(history.staff._backend.aws):
             history.storm()
             history.calm()
-            audit(box, history.members, history.manual_sweeps)
+            audit(box, history.members, history.manual_sweeps, history.resumed)
         return history.weather.injected + history.happened
 
 
@@ -54,6 +54,7 @@ class History:
         self.weather = Weather(random, rate=0.1, crash_rate=0.015, index_lag=0.15)
         self.members, self.late = {}, []
         self.happened, self.manual_sweeps = Counter(), Counter()
+        self.resumed = set()
         self.interrupted = False
         for tenant, zone in ZONES.items():
             grace, reminders = random.randint(0, 1), random.choice([(), (1,)])
@@ -153,5 +154,6 @@ class History:
         self.box.run_until(self.box.now + 10 * MINUTE)
         self.box.tick()
         if json.loads(self.box.metrics[-1])["SchedulesPaused"] != [0]:
-            self.happened["paused"] += len(self.staff.schedules.resume_all())
+            self.resumed = {(s.tenant_id, s.job) for s in self.staff.schedules.resume_all()}
+            self.happened["paused"] += len(self.resumed)
         self.box.run_until((self.box.now + 1.5 * DAY).replace(hour=12, minute=0))
