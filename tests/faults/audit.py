@@ -47,7 +47,9 @@ def _audit_ledger(app, schedule, manual_sweeps, was_resumed):
     requested = manual_sweeps + sum(run.run_id.startswith("follow-up-") for run in occurrences)
     repeats = successes.total() - len(successes)
     started_over = was_resumed * (len(schedule.stages) - 1)  # The stages before the failing one.
-    assert repeats <= (requested if SWEEP in schedule.stages else started_over), "a stage completed twice"
+    assert repeats <= (requested if SWEEP in schedule.stages else started_over), (
+        "a stage completed twice"
+    )
 
     done = [run for run in occurrences if run.kind == "scheduled" and run.status == "succeeded"]
     assert all(run.batches.keys() == set(schedule.stages) for run in done)

@@ -1,9 +1,12 @@
 """Where a wrong guess would change rights or an id, the import asks, and the answer works."""
 
+import io
+
+import openpyxl
 import pytest
 
 from dayroll import BadFile, FileOptions, read_workspaces
-from tests.rosters.files import refusal, spans
+from tests.rosters.files import refusal, spans, workbook
 from tests.support.scenes import at, day, enrol, load, roster
 
 HEADER = "id,start,end\n"
@@ -23,6 +26,7 @@ def statuses(app, text, **options):
         ("Enabled?", ("TRUE", "FALSE"), "active", "lapsed"),
         ("deleted_at", ("", "2026-03-01"), "inactive", "lapsed"),
         ("Suspended", ("", "x"), "on_hold", "frozen"),
+        ("Date of death", ("", "2026-03-01"), "cancelled", "cancelled"),
         ("Date left", ("", "2026-03-01"), "cancelled", "cancelled"),
     ],
 )
@@ -161,3 +165,70 @@ def test_all_questions_come_in_one_refusal(app, tmp_path):
         *("--column", "--date-order", "--blank-end", "--status"),
         *("--cancelled", "--starts-on", "--leading-zeros"),
     }
+
+
+@pytest.mark.parametrize("first", ["1001,2027-05-31", "1001,20270531", "1001,lifetime"])
+def test_the_first_row_of_a_file_with_no_header_is_kept(first):
+    answers = {"columns": {"membership_id": "1", "ends_on": "2"}, "starts_on": day("01-01")}
+    assert spans(f"{first}\n1002,2027-06-30", **answers).keys() == {"1001", "1002"}
+
+
+def test_a_second_sheet_of_members_is_asked_about():
+    book = openpyxl.load_workbook(io.BytesIO(workbook([WITH_STATUS.split(",")])))
+    juniors = book.create_sheet("Juniors")
+    juniors.append(["Nr", "Von", "Bis"])
+    juniors.append(["j", "2026-01-01", "2026-12-31"])
+    book.save(out := io.BytesIO())
+    assert refusal(out.getvalue()).answers == ["--sheet {Sheet|Juniors}"]
+
+
+@pytest.mark.parametrize(
+    ("header", "one", "other"),
+    [
+        ("id,name", "1,Ann", "1,Bob"),
+        ("member id,email", "1,a@example.com", "1,b@example.com"),
+        ("id,personId", "1,01", "1,02"),
+        ("id,note", "N/A,", "N/A,"),
+    ],
+)
+def test_other_signs_of_two_people_under_one_id(header, one, other):
+    text = f"{header},start,end\n{one},2025-01-01,2025-12-31\n{other},2026-02-01,never"
+    assert "--shared-ids" in refusal(text).answers[0]
+
+
+def test_a_cancellation_before_the_start_is_asked_about(app):
+    text = "id,start,end,cancellation date\nm,2026-05-01,2026-12-31,2026-04-20"
+    assert refusal(text).answers[0].startswith("--status cancelled-before-start={active|")
+    assert statuses(app, text, statuses={"cancelled-before-start": "active"}) == {"active": 1}
+
+
+def test_the_columns_that_are_suggested_could_be_right():
+    born = refusal("id,DOB,Enrolled\n1,1980-01-13,2026-06-01").answers
+    assert born[0] == "{--column starts_on=Enrolled|--starts-on DATE}" and len(born) == 2
+    compact = refusal("id,start,membership_expire_date\n1,20260101,20270601").answers
+    assert compact == ["{--column ends_on=membership_expire_date|--period PERIOD}"]
+    card = refusal("cardnumber,userid,start,end\n1000,jj,2026-01-01,never").answers
+    assert card == ["--column membership_id={userid|cardnumber}"]
+
+
+def test_a_file_with_no_statuses_lifts_a_cancellation_only_by_a_new_term(app):
+    load(app, *(f"{name},2026-01-01,2026-12-31,deceased" for name in "mn"), header=WITH_STATUS)
+    text = f"{HEADER}m,2026-01-01,2027-01-01\nn,2026-06-01,2027-05-31"
+    assert statuses(app, text) == {"cancelled": 1, "active": 1}
+
+
+def test_a_term_end_cancellation_follows_the_file(app):
+    row = f"{WITH_STATUS}\nm,2026-01-01,{{}},cancelled"
+    app.rosters.load(roster(row.format("2026-07-31"), cancelled="now"))
+    for end, overwrite in (("2026-07-31", True), ("2026-08-31", False)):
+        app.rosters.load(roster(row.format(end), cancelled="term-end"), overwrite=overwrite)
+        assert app.memberships.standing("gym", "m").access_through == day(end)
+
+
+def test_a_member_id_keeps_its_stored_zeros(app):
+    enrol(app, "m", "01-01", "01-31", member_id="007")
+    text = "id,user id,start,end\nm,7,2026-02-01,never"
+    with pytest.raises(BadFile, match="--leading-zeros"):
+        app.rosters.load(roster(text))
+    app.rosters.load(roster(text, leading_zeros="same"), overwrite=True)
+    assert app.memberships.get("gym", "m").member_id == "007"

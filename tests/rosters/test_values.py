@@ -23,7 +23,13 @@ def test_an_error_or_an_unsaved_formula_is_refused_where_it_is_read(end):
 
 @pytest.mark.parametrize(
     ("number_format", "shown"),
-    [("General", "123"), ("00000", "00123"), ('"M-"0000', "M-0123"), ("0.00", "123"), ("0", "123")],
+    [
+        ("General", "123"),
+        ("00000", "00123"),
+        ('"M-"0000', "M-0123"),
+        ("0.00", "123"),
+        ("00000_ ;@", "00123"),
+    ],
 )
 def test_an_id_is_what_the_sheet_shows(number_format, shown):
     assert spans(workbook([TITLES, [123, *YEAR]], formats={"A2": number_format})).keys() == {shown}
@@ -89,6 +95,7 @@ def test_an_implausible_year_is_asked_about():
     [
         ("end", "2027-01-31T16:20:00.000Z", "2027-02-01"),
         ("end (UTC)", "2027-01-31 16:20", "2027-02-01"),
+        ("end", "2027-01-31 08:20:00 PST", "2027-02-01"),
         ("end", "2027-01-31 16:20", "2027-01-31"),
         ("end", "2027-01-31T23:59:59Z", "2027-01-31"),
         ("end", "2027-01-31T00:00:00-12:00", "2027-01-31"),

@@ -8,10 +8,9 @@ import typer
 from dayroll.cli import output
 from dayroll.cli.arguments import date_option, parse_pairs
 from dayroll.cli.output import counted
+from dayroll.files.findings import first_few
 from dayroll.files.layout import Reading
 from dayroll.files.options import CHOICES, DateOrder, FileOptions
-
-_LINES_SHOWN = 5
 
 Columns = Annotated[
     list[str] | None,
@@ -90,6 +89,7 @@ def remark_on_reading(reading: Reading) -> None:
     if reading.date_order:
         remarks.append(f"Dates have the {reading.date_order.replace('-', ' ')}.")
     for reason, lines in reading.skipped.items():
-        shown = ", ".join(map(str, lines[:_LINES_SHOWN])) + ", ..." * (len(lines) > _LINES_SHOWN)
-        remarks.append(f"Skipped {counted(len(lines), 'row')} (line {shown}) for {reason}.")
+        remarks.append(
+            f"Skipped {counted(len(lines), 'row')} (line {first_few(lines)}) for {reason}."
+        )
     output.remark_each(remarks)

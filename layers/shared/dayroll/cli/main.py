@@ -29,7 +29,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # A full disk is then reported below, and not as Python exits.
     except BadFile as error:
-        _quit(BAD_INPUT, str(error), _command_with(error.answers))
+        _quit(BAD_INPUT, str(error), _command_with(error))
     except DayrollError as error:
         _quit(BAD_INPUT, str(error))
     except (Unavailable, UnreadableRecord, BotoCoreError, ClientError) as error:
@@ -52,11 +52,13 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _command_with(answers: list[str]) -> str:
-    if not answers:
+def _command_with(refusal: BadFile) -> str:
+    if not refusal.answers:
         return ""
-    command = " ".join([shlex.join(["dayroll", *sys.argv[1:]]), *answers])
-    how = "Run this, choosing one of each {a|b} and filling in any word in capitals:"
+    command = " ".join([shlex.join(["dayroll", *sys.argv[1:]]), *refusal.answers])
+    has_faults = len(refusal.problems) > len(refusal.answers)
+    how = "Mend or delete the rows for which no option is named.\n" * has_faults
+    how += "Run this, choosing one of each {a|b} and filling in any word in capitals:"
     return f"\nNothing was written. {how}\n  {command}\n"
 
 

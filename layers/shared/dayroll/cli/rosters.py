@@ -14,6 +14,7 @@ from dayroll.cli.files import remark_on_reading, roster_options
 from dayroll.cli.output import counted
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.errors import InvalidInput
+from dayroll.files.findings import first_few
 from dayroll.files.options import FileOptions
 from dayroll.memberships.roster.comparison import ImportReport
 from dayroll.memberships.roster.file import Roster
@@ -69,10 +70,11 @@ def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
     output.remark(f"By the date in {where}: {counts or 'no memberships'}.")
     if denied := sum(report.rows_denied_by_status for report in reports):
         output.remark(f"The status column denies the rights of {counted(denied, 'row')}.")
-    if held := sum(report.held_back for report in reports):
+    if held := [name for report in reports for name in report.held_back_ids]:
         output.remark(
-            f"For {counted(held, 'membership')}, what is stored seems newer than the file and was "
-            "kept. --overwrite makes the file win, except over removed terms."
+            f"For {counted(len(held), 'membership')} ({first_few(held)}), what is stored seems "
+            "newer than the file and was kept. --overwrite makes the file win, except over removed "
+            "terms."
         )
 
 

@@ -70,7 +70,7 @@ def as_id(field: str, cell: str, exact: bool) -> str:
             )
         if not exact and (match := _WITH_DECIMALS.fullmatch(cell)):
             return match[1]
-    return readable(field, cell)
+    return cell[1:] if cell[:1] == "'" and cell[1:].isdigit() else readable(field, cell)
 
 
 def as_flag(text: str) -> bool | None:

@@ -21,6 +21,9 @@ _TIME = re.compile(
     r" ?(?P<zone>Z|[A-Z]{3,4}\b)? ?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>\d\d)?)?(?: \(.*\))?"
     r"|(?<=\d{4} )\d\d?\.\d\d(?:\.\d\d)?$"
 )
+# Other abbreviations, such as CST, IST and BST, stand for several zones.
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "JST": 9, "AEST": 10, "AEDT": 11}
+_ZONE_HOURS |= {"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 _ERA = re.compile(r"^(令和|平成|昭和|[RHS](?=\d)) ?(\d\d?|元)")
 _YEAR_BEFORE_ERA = {"令和": 2018, "R": 2018, "平成": 1988, "H": 1988, "昭和": 1925, "S": 1925}
 _WORD = re.compile(r"[^\d\s,./()'-]+")
@@ -79,7 +82,8 @@ def _under_every_order(day: date) -> dict[DateOrder, date]:
 def _time(match: re.Match[str]) -> time | None:
     if not match["clock"]:
         return None
-    zone = UTC if match["zone"] in ("Z", "UTC", "GMT") else None  # Others, like IST, are ambiguous.
+    named = _ZONE_HOURS.get(match["zone"])
+    zone = None if named is None else timezone(timedelta(hours=named))
     if hours := match["hours"]:  # dateutil would give GMT+10 the opposite sign, as POSIX does.
         minutes = int(hours[0] + (match["minutes"] or "0"))
         zone = timezone(timedelta(hours=int(hours), minutes=minutes))

@@ -8,7 +8,7 @@ from shlex import quote
 from dayroll.errors import InvalidInput
 from dayroll.files.options import CHOICES, flag
 
-_LINES_SHOWN = 5
+_FEW = 5
 _CAUSES_SHOWN = 50
 _PARTICULARS = re.compile(r"'.*'|\".*\"|\d+")
 
@@ -50,6 +50,10 @@ def either(choices: Iterable[str]) -> str:
     return f"{{{'|'.join([first, *others])}}}" if others else first
 
 
+def first_few(values: Sequence[object]) -> str:
+    return ", ".join(map(str, values[:_FEW])) + ", ..." * (len(values) > _FEW)
+
+
 @dataclass
 class _Cause:
     first: InvalidInput
@@ -59,8 +63,7 @@ class _Cause:
         if not self.lines:
             return str(self.first)
         first, *others = dict.fromkeys(self.lines)
-        shown = ", ".join(map(str, others[:_LINES_SHOWN])) + ", ..." * (len(others) > _LINES_SHOWN)
-        more = f" and {len(others):,} more ({shown})" if others else ""
+        more = f" and {len(others):,} more ({first_few(others)})" if others else ""
         return f"line {first}{more}: {self.first}"
 
 

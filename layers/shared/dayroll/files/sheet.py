@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dayroll.errors import InvalidInput
 from dayroll.files import limits, workbooks
 from dayroll.files.cells import fold, is_blank, trim
-from dayroll.files.dates import looks_like_date
+from dayroll.files.dates import looks_like_date, parse_spelling
 from dayroll.files.findings import BadFile, Findings, Question, answer
 from dayroll.files.options import FileOptions
 from dayroll.files.text_tables import Row, Tables, TextFile
@@ -23,7 +23,7 @@ _TITLE_ROWS = 50
 _SURELY_A_HEADER = 3
 _CHUNK_ROWS = 1000
 _TOTAL = re.compile(
-    r"(?:(?:grand |sub-?)?totals?|count|summe|gesamt)(?: [a-z]+)?:?[\d ,.()]*"
+    r"(?:(?:grand |sub-?)?totals?|count|summe|gesamt)(?: members| rows| records)?:?[\d ,.()]*"
     r"|[\d,.]+ (?:rows|records|members)|(?:generated|exported|printed)(?::| on| at| by).*",
     re.IGNORECASE,
 )
@@ -87,11 +87,18 @@ def _one_sheet(tables: Tables, score: Score, chosen: str | None) -> Tables:
         raise Question(f"there is no sheet {chosen!r}", answer("sheet", tables)).refusal()
     if len(names) > 1:
         starts = {name: _find_start(tables[name](), score) for name in names}
-        enough = min(max(start.known_headers for start in starts.values()), _SURELY_A_HEADER)
-        names = [n for n, start in starts.items() if start.known_headers >= enough and start.width]
+        names = [name for name in names if _may_hold_rows(tables[name](), starts[name])] or [
+            max(names, key=lambda name: starts[name][:2])
+        ]
     if len(names) > 1:
         raise Question("several sheets fit; choose one", answer("sheet", names)).refusal()
-    return {name: tables[name] for name in names or tables}
+    return {name: tables[name] for name in names}
+
+
+def _may_hold_rows(rows: Iterator[Row], start: _Start) -> bool:
+    """Whether a sheet has known headers or a row with dates, unlike a sheet of notes."""
+    wide = (cells for _, cells in islice(_filled(rows), _TITLE_ROWS) if sum(map(bool, cells)) > 2)
+    return start.known_headers > 1 or any(any(map(looks_like_date, cells)) for cells in wide)
 
 
 def _filled(rows: Iterator[Row]) -> Iterator[Row]:
@@ -106,16 +113,16 @@ def _filled(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def _find_start(rows: Iterator[Row], score: Score) -> _Start:
-    """Take the row with the most known headers, or else the widest above the first dates."""
+    """Take the row with the most known headers, or else the widest with no number or date."""
     best = _Start(0, 0)
     # BadFile means the wrong separator, or a fault that reading the body will report.
     with suppress(BadFile):
         for number, cells in islice(_filled(rows), _TITLE_ROWS):
             known, width = score(cells), sum(map(bool, cells))
-            if known < _SURELY_A_HEADER and width > 2 and any(map(looks_like_date, cells)):
+            if known < 2 and any(cell.isdigit() or looks_like_date(cell) for cell in cells):
                 if best.known_headers < 2 and best.width * 2 <= width:  # No header came first.
                     best = _Start(0, width, number - 1)
-            elif (known, width) > best[:2] and (known or best.header or not best.width):
+            elif (known, width) > best[:2]:
                 best = _Start(known, width, number, cells)
             if known >= _SURELY_A_HEADER:  # What follows is data, even a fuller header.
                 break
@@ -160,4 +167,4 @@ def _read_body(rows: Iterator[Row], start: _Start, findings: Findings) -> Sheet:
 
 def _is_footer(cells: list[str]) -> bool:
     _, *others = filter(None, cells)
-    return all(_AMOUNT.fullmatch(cell) and not looks_like_date(cell) for cell in others)
+    return all(_AMOUNT.fullmatch(cell) and not parse_spelling(cell).days for cell in others)

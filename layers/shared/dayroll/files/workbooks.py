@@ -19,6 +19,7 @@ _XLSX, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _EXACT_BELOW = 1e15  # A spreadsheet keeps 15 digits of a number.
 # A number format of zeros and literal text, such as 00000 or "M-"000, is how ids are padded.
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|([- /])|0')
+_FORMAT_EXTRAS = re.compile(r";.*|_.|\[.*?\]")  # Sections for other values, spacing and colours.
 
 
 def is_workbook(raw: bytes) -> bool:
@@ -124,6 +125,7 @@ def _shown(value: object, number_format: str | None) -> str:
     if abs(value) >= _EXACT_BELOW:
         return f"{value:E}"
     digits = str(int(value))
+    number_format = _FORMAT_EXTRAS.sub("", number_format or "")
     if value < 0 or not number_format or _FORMAT_PART.sub("", number_format):
         return digits
     parts = ["".join(groups) or None for groups in _FORMAT_PART.findall(number_format)]

@@ -1,8 +1,7 @@
 """A roster's columns: the headers of each field, and what is asked if one is missing or unread."""
 
 import re
-from collections.abc import Callable
-from datetime import date
+from statistics import median
 
 from dayroll.files.cells import as_flag, fold, is_blank
 from dayroll.files.dates import looks_like_date, parse_spelling
@@ -23,17 +22,26 @@ ROSTER_HEADERS: Headers = {
         "membershipnumber membershipno subscriptionid contractid contractnumber",
         "id",
     ],
-    "member_id": ["membernumber memberno", "userid", "customerid", "contactid", "clientid"],
+    "member_id": [
+        "membernumber memberno",
+        "userid",
+        "customerid",
+        "contactid",
+        "clientid",
+        "personid",
+    ],
     "starts_on": [
         "start startdate starts startsat startedat startedon validfrom from begins begindate "
-        "membershipstart membershipstartdate datestart periodstart currentperiodstart",
+        "membershipstart membershipstartdate datestart periodstart currentperiodstart "
+        "currentperiodstartedat",
         "joined joindate joinedon datejoined membersince signupdate",
     ],
     "ends_on": [
         "end enddate ends endsat endedon expiration expirationdate expiry expirydate expires "
         "expiresat expireson expiredate renewaldue renewaldate validuntil validto until to "
         "paidthrough paiduntil nextpaymentdate nextpayment nextbillingdate membershipend dateend "
-        "membershipenddate membershipexpiration membershipexpiry periodend currentperiodend"
+        "membershipenddate membershipexpiration membershipexpiry periodend currentperiodend "
+        "currentperiodendsat"
     ],
     "plan": [
         "planname membershipplan",
@@ -50,19 +58,25 @@ ROSTER_HEADERS: Headers = {
         "cancelleddate canceleddate cancellationdate canceldate datecancelled"
     ],
     "on_hold": ["frozen"],
-    "person": ["email", "emailaddress", "useremail", "memberemail", "username", "userlogin"],
+    "person": "email emailaddress useremail memberemail username userlogin fullname membername "
+    "lastname surname name".split(),
     **WORKSPACE_HEADERS,
     **{field: [] for field in EXPORT_FIELDS},
 }
 # An unread column with such a header may be this field. The first that fits is suggested.
 _SUSPECT_HEADERS = {
-    "cancelled": r"cancel|terminat|resign|dateleft|^left|leav(?:e|ing)date|austritt|"
-    r"k(?:ü|ue?)ndig|baja|r[ée]sili|endedat|churn",
-    "inactive": r"inactiv|deactiv|disabled|deleted|archived|expired|lapsed|banned|blocked",
+    "cancelled": r"cancel|terminat|resign|left|leav|exit|withdr|revok|refunded|death|deceas|churn|"
+    r"endedat|austritt|ausgetreten|k(?:ü|ue?)ndig|baja|r[ée]sili|sortie",
+    "inactive": r"inactiv|deactiv|^(?:is|account|user)?disabled|deleted|archived|expired(?!ate)|"
+    r"lapsed|banned|barred|blocked",
     "on_hold": r"onhold|^hold|frozen|freeze|pause|suspen",
-    "active": r"a[ck]ti[vf][eo]?(?!it|at)|enabled|current|ismember|^valid$",
-    "status": r"stat(?:us|ut|o$)|standing|estado",
+    "active": r"a[ck]ti[vf](?!it|at)|^(?:is|account|user)?enabled|current|ismember|^valid$",
+    "status": r"stat(?:us|ut|o$)|^state$|standing|estado|situa",
 }
+_DATE_HEADER = re.compile(r"dat[eu]|start|end|expir|since|until")
+_BIRTH_HEADER = re.compile(r"birth|born|^dob|geburt|naissance|nacimiento")
+_CARD_HEADER = re.compile(r"card(?:number|no|id)|barcode")
+_LONGEST_USUAL_TERM_DAYS = 15 * 365
 _SAMPLE = 200
 
 
@@ -71,32 +85,45 @@ def is_export(layout: Layout) -> bool:
 
 
 def ask_for_missing_columns(layout: Layout, options: FileOptions, findings: Findings) -> None:
-    """Ask for the ids and the dates if no column has them, suggesting the columns that could."""
+    """Ask for the dates and the id if no column has them, suggesting the columns that could."""
+    dated = [column for column in layout.spare if _holds_dates(column)]
+    likely = [column for column in dated if not _BIRTH_HEADER.search(fold(column.header))]
+    _ask_for_dates(layout, sorted(likely, key=_typical_day), options, findings)
     fields = layout.fields
-    has_ids = "membership_id" in fields and any(fields["membership_id"].cells)
-    if "member_id" in fields and not has_ids:
-        fields["membership_id"] = fields["member_id"]
-    missing = {
-        "starts_on": options.starts_on is None and "--starts-on DATE",
-        "ends_on": not (options.period or options.blank_end) and "--period PERIOD",
-    }
-    missing = {field: other for field, other in missing.items() if other and field not in fields}
-    dated = [column for column in layout.spare if _mostly(looks_like_date, column)]
-    if len(dated) == len(missing) == 2:
-        for field, column in zip(missing, sorted(dated, key=_typical_day), strict=True):
+    if "membership_id" in fields and any(fields["membership_id"].cells):
+        return
+    others = [c for c in layout.spare if c not in dated and not _suspected_field(c, False)]
+    if "member_id" in fields:
+        fields["membership_id"] = member = fields["member_id"]
+        if cards := [column for column in others if _CARD_HEADER.search(fold(column.header))]:
+            layout.ask_for("membership_id", "say which id the door uses", [member, *cards])
+    elif "membership_id" not in fields:
+        full = [c for c in (*others, fields.get("person")) if c and all(c.cells)]
+        unique = [column for column in full if len(column.values) == len(column.cells)]
+        layout.ask_for("membership_id", "no column is known as membership_id", unique or full)
+
+
+def _ask_for_dates(
+    layout: Layout, dated: list[Column], options: FileOptions, findings: Findings
+) -> None:
+    """`dated` has the columns that could be a start or an end, with the earliest dates first."""
+    missing = {}
+    if "starts_on" not in layout.fields and options.starts_on is None:
+        missing["starts_on"] = "--starts-on DATE"
+    if "ends_on" not in layout.fields and not (options.period or options.blank_end):
+        missing["ends_on"] = "--period PERIOD"
+    is_pair = len(dated) == len(missing) == 2
+    if is_pair and _typical_day(dated[1]) - _typical_day(dated[0]) < _LONGEST_USUAL_TERM_DAYS:
+        for field, column in zip(missing, dated, strict=True):
             layout.ask_for(
                 field, f"no column is known as {field}; it seems to be {column}", [column]
             )
-    else:
-        for field, other_way in missing.items():
-            ways = [column_answer(field, dated)] * bool(dated) + [str(other_way)]
-            cause = f"no column is known as {field}; name it, or give all rows one value"
-            findings.ask(cause, either(ways))
-    if "membership_id" not in fields:
-        people = [fields["person"]] if "person" in fields else []
-        likely = [c for c in layout.spare + people if c not in dated and all(c.cells)]
-        unique = [column for column in likely if len(column.values) == len(column.cells)]
-        layout.ask_for("membership_id", "no column is known as membership_id", unique or likely)
+        return
+    for field, for_all_rows in missing.items():
+        ways = [column_answer(field, dated), for_all_rows] if dated else [for_all_rows]
+        findings.ask(
+            f"no column is known as {field}; name it, or fill all rows alike", either(ways)
+        )
 
 
 def ask_about_unread_statuses(layout: Layout, findings: Findings) -> None:
@@ -107,9 +134,10 @@ def ask_about_unread_statuses(layout: Layout, findings: Findings) -> None:
         read, ignore = column_answer(field, [column]), answer("ignore", [column.name])
         shown = ", ".join(f"{value!r:.20}" for value in column.values[:3])
         cause = f"{column} ({shown}) may say who has no rights; read it as {field}, or --ignore it"
-        is_plain = field not in layout.fields and _mostly(_is_status, column)
+        is_likely = field not in layout.fields and any(map(_is_status, column.values[:_SAMPLE]))
+        is_plain = is_likely and _field_by_header(column) == field
         findings.ask(cause, read if is_plain else either([read, ignore]))
-        if is_plain:
+        if is_likely:  # Its words are then asked about in the same refusal.
             layout.fields[field] = column
 
 
@@ -117,8 +145,7 @@ def _suspected_field(column: Column, has_status: bool) -> str | None:
     meanings = {KNOWN_STATUSES.get(fold(value)) for value in column.values[:_SAMPLE]}
     if meanings - {None, FileStatus.ACTIVE} and len(column.values) < _SAMPLE:
         return "status"
-    header = fold(column.header)
-    field = next((f for f, words in _SUSPECT_HEADERS.items() if re.search(words, header)), None)
+    field = _field_by_header(column)
     flags = set(map(as_flag, column.values[:_SAMPLE]))
     if field == "active":  # The column is harmless if every row has a yes.
         is_harmless = flags == {True} and not any(map(is_blank, column.cells))
@@ -126,20 +153,29 @@ def _suspected_field(column: Column, has_status: bool) -> str | None:
     if field and field != "status":
         days = (parse_spelling(value).days for value in column.values[:_SAMPLE])
         return field if True in flags or any(days) else None
-    if FileStatus.ACTIVE in meanings or (header == "state" and flags != {None}):
+    if FileStatus.ACTIVE in meanings:
         field = "status"
+    elif fold(column.header) == "state" and flags == {None}:  # It is part of an address.
+        return None
     return None if has_status or meanings == {FileStatus.ACTIVE} else field
+
+
+def _field_by_header(column: Column) -> str | None:
+    header = fold(column.header)
+    return next((f for f, words in _SUSPECT_HEADERS.items() if re.search(words, header)), None)
 
 
 def _is_status(value: str) -> bool:
     return fold(value) in KNOWN_STATUSES
 
 
-def _mostly(test: Callable[[str], bool], column: Column) -> bool:
-    sample = column.values[:_SAMPLE]
-    return sum(map(test, sample)) * 2 >= len(sample)
+def _holds_dates(column: Column) -> bool:
+    """Plain numbers, such as 20270131, count as dates only under a header that suggests one."""
+    sample, numbers_count = column.values[:_SAMPLE], _DATE_HEADER.search(fold(column.header))
+    dates = [v for v in sample if (parse_spelling(v).days if numbers_count else looks_like_date(v))]
+    return len(dates) * 2 >= len(sample)
 
 
 def _typical_day(column: Column) -> float:
-    days = [min(parse_spelling(c).days.values(), default=date.max) for c in column.cells[:_SAMPLE]]
-    return sum(day.toordinal() for day in days)
+    spelt = (parse_spelling(value).days for value in column.values[:_SAMPLE])
+    return median(min(days.values()).toordinal() for days in spelt if days)

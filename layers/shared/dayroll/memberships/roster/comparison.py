@@ -1,6 +1,6 @@
 """Comparing a file's memberships of one workspace with the stored ones."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dayroll.backend import Backend
@@ -19,12 +19,15 @@ from dayroll.memberships.standing import Timeline
 from dayroll.memberships.store import MembershipStore
 from dayroll.workspaces.workspace import Workspace
 
+_SAME_OR_NOT = "say whether such ids are the same"
+
 
 @dataclass
 class ImportReport:
     """What an import did in one workspace.
 
-    `held_back` counts the memberships for which something in the file was not applied.
+    `held_back` counts the memberships for which something in the file was not applied, and
+    `held_back_ids` lists them.
     `rows_denied_by_status` counts the rows whose status took away rights that their dates gave.
     `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
     """
@@ -37,6 +40,7 @@ class ImportReport:
     rows_denied_by_status: int = 0
     timezone: str = ""
     statuses: dict[str, int] = field(default_factory=dict)
+    held_back_ids: list[str] = field(default_factory=list)
 
 
 class Comparison:
@@ -80,6 +84,8 @@ class Comparison:
             except InvalidInput as error:
                 self._findings.add(error, from_file.line_number)
                 continue
+            if merged is None or merged.held_back:
+                self.report.held_back_ids.append(from_file.membership_id)
             # With overwrite, even an unchanged membership is written, to advance its stamps.
             if _count(self.report, found, merged) or self._overwrite:
                 edit, mends = partial(self._edit, from_file), self._overwrite
@@ -99,21 +105,32 @@ class Comparison:
             twins = self._padded_ids.stored_twins(new_ids)
             twins = {name: twin for name, twin in twins.items() if twin not in in_file}
             for name, twin in twins.items() if zeros is None else ():
-                cause = f"{name!r} is new but {twin!r} is stored; say whether such ids are the same"
+                cause = f"{name!r} is new but {twin!r} is stored; {_SAME_OR_NOT}"
                 self._findings.ask(cause, answer("leading_zeros"), in_file[name].line_number)
             if twins and zeros == "same":
                 workspace, pairs = self._read(
                     [renamed(m, twins.get(m.membership_id, m.membership_id)) for m in chunk]
                 )
-        if other_column := self._roster.other_id_answer:
-            for m, found in pairs:
-                if isinstance(found, Membership) and _is_another_members(found, m):
-                    cause = (
-                        f"membership {m.membership_id!r} is stored as member "
-                        f"{found.facts.member_id!r}, not {m.facts.member_id!r}"
-                    )
-                    self._findings.add(shared_id_question(cause, other_column), m.line_number)
-        return workspace, pairs
+        return workspace, [(self._with_stored_member(m, found), found) for m, found in pairs]
+
+    def _with_stored_member(self, m: FileMembership, found: Found) -> FileMembership:
+        """Ask if a membership is stored as another member's. Its own id is only the default."""
+        other_column, zeros = self._roster.other_id_answer, self._roster.options.leading_zeros
+        if not (m.has_member_id and isinstance(found, Membership)):
+            return m
+        stored, stated = found.facts.member_id, m.facts.member_id
+        if stored == stated:
+            return m
+        cause = f"membership {m.membership_id!r} is stored as member {stored!r}, not {stated!r}"
+        if zeros != "different" and stored.lstrip("0") == stated.lstrip("0"):
+            if zeros is None:
+                self._findings.ask(
+                    f"{cause}; {_SAME_OR_NOT}", answer("leading_zeros"), m.line_number
+                )
+            return m._replace(facts=replace(m.facts, member_id=stored))
+        if other_column and stored != found.membership_id:
+            self._findings.add(shared_id_question(cause, other_column), m.line_number)
+        return m
 
     def _read(
         self, chunk: list[FileMembership]
@@ -140,13 +157,6 @@ class Comparison:
             old.stamps, old.facts, facts, moment.now, self._overwrite, self._fields
         )
         return merged._replace(draft=merged.draft._replace(stamps=stamps))
-
-
-def _is_another_members(stored: Membership, from_file: FileMembership) -> bool:
-    """A stored member id that is the membership's own id is only the default."""
-    member_id = stored.facts.member_id
-    is_known = member_id in (from_file.facts.member_id, stored.membership_id)
-    return from_file.has_member_id and not is_known
 
 
 def _count(report: ImportReport, found: Found, merged: Merged | None) -> bool:

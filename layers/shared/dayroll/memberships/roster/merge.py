@@ -10,7 +10,7 @@ from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
 from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.combine import FileMembership
-from dayroll.memberships.roster.status_words import STATUS_FIELDS
+from dayroll.memberships.roster.status_words import STATUS_FIELDS, FileStatus
 from dayroll.memberships.roster.statuses import deny, lift_denial, terms_to_deny
 
 
@@ -37,7 +37,10 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     matched = _match_stored_terms(old, from_file, has_term_ids="term_id" in rules.fields)
     new, statuses = matched.facts, matched.denying_statuses
     has_removed_terms = len(new.terms) < len(from_file.facts.terms)
-    active = [term for term in new.terms if term.term_id not in statuses]
+    # A term-end denial is lifted and made again, so that it follows the file's dates.
+    ending = {name for name, status in statuses.items() if status.meaning is FileStatus.TERM_END}
+    active = [term for term in new.terms if term.term_id not in statuses or term.term_id in ending]
+    has_statuses = not rules.fields.isdisjoint(STATUS_FIELDS)
     reopened_through = old.import_notes.reopened_through or date.min
     file_is_newer = new.last_end > old.facts.last_end
     file_is_older = new.last_end < old.facts.last_end or new.last_end <= reopened_through
@@ -45,11 +48,10 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     def apply_statuses(draft: Draft, may_lift: bool) -> Draft:
         # A file with a cancelled_after column is an export, which states every denial itself.
         if may_lift and "cancelled_after" not in rules.fields:
-            draft = lift_denial(draft, active, rules.today)
+            draft = lift_denial(draft, active, rules.today, has_statuses)
         return deny(draft, statuses, *when)
 
     overwritten = _overwrite(old, new, rules.fields)
-    has_statuses = not rules.fields.isdisjoint(STATUS_FIELDS)
     overwritten = apply_statuses(overwritten, file_is_newer or has_statuses)
     if rules.overwrite:
         return Merged(overwritten, has_removed_terms, denied_rows)

@@ -7,7 +7,7 @@ from dayroll.files.findings import Findings, Question, answer, either
 from dayroll.files.layout import Layout, column_answer
 from dayroll.files.options import FileOptions
 from dayroll.memberships.coverage import day_number
-from dayroll.memberships.roster.rows import RosterRow
+from dayroll.memberships.roster.rows import RosterRow, is_placeholder
 from dayroll.memberships.roster.term_dates import LocalRules
 
 Rows = Sequence[RosterRow]  # The rows of one membership.
@@ -40,8 +40,10 @@ def id_columns_answer(layout: Layout) -> str:
 
 
 def _has_several_people(rows: Rows) -> bool:
-    members = {row.member_id for row in rows} - {None}
-    if len(members or {row.person for row in rows} - {""}) > 1:
+    membership_id, members = rows[0].membership_id, {row.member_id for row in rows} - {None}
+    # Under one member's id, a name or an address may change, unless that id is the one in doubt.
+    people = {row.person for row in rows} - {""} if members <= {membership_id} else members
+    if len(members) > 1 or len(people) > 1 or is_placeholder(membership_id):
         return True
     spans = [row.term[1:3] for row in rows if not row.exported.term_id]
     edges = sorted(
@@ -80,8 +82,7 @@ def ask_when_cancellations_apply(
         row.line_number
         for row in rows
         if row.status.is_undated
-        and row.term.ends_on
-        and row.term.ends_on >= rules[row.tenant_id].today
+        and day_number(row.term.ends_on) >= day_number(rules[row.tenant_id].today)
     ]
     if lines:
         cause = "a cancelled row has paid time left; say when its rights end"

@@ -46,7 +46,7 @@ class RosterRow(NamedTuple):
     membership_id: str
     member_id: str | None
     plan: str | None
-    person: str  # An email address or user name, read only to notice rows of different people.
+    person: str  # An email address or a name, read only to notice rows of different people.
     term: Term  # For a removed term, only the id and a rejoin's start mean anything.
     status: StatedStatus
     exported: Exported
@@ -54,6 +54,11 @@ class RosterRow(NamedTuple):
 
 _NOT_EXPORTED = Exported()
 _SKIPPED_BY_STATUS = "--status WORD=skip"
+
+
+def is_placeholder(id_cell: str) -> bool:
+    """Whether an id stands for none, as WordPress gives every guest the user id 0."""
+    return id_cell == "0" or is_blank(id_cell)
 
 
 class RowReader:
@@ -100,7 +105,7 @@ class RowReader:
         if said and self._status(said, None, rules)[0].meaning is FileStatus.SKIP:
             return _SKIPPED_BY_STATUS
         exported = self._exported(cells) if self._has_export_fields else _NOT_EXPORTED
-        start, end = cells.get("starts_on", ""), cells.get("ends_on")
+        start, end = cells.get("starts_on"), cells.get("ends_on")
         if exported.is_removed:
             dates = self._dates.read(start, start, rules) if exported.rejoin else None
         else:
@@ -174,9 +179,9 @@ class RowReader:
         return None if not cell or is_blank(cell) else readable(field, cell)
 
     def _optional_id(self, field: str, cells: Mapping[str, str]) -> str | None:
-        """In an export, NA and the like are ids. In any other file they are blanks."""
+        """In an export, NA and 0 are ids. In any other file they are blanks."""
         cell = cells.get(field)
-        if not cell or (not self._is_export and is_blank(cell)):
+        if not cell or (not self._is_export and is_placeholder(cell)):
             return None
         return check_id(field, as_id(field, cell, self._is_export))
 

@@ -33,12 +33,14 @@ _CLAIMS_RIGHTS = set(
     "active current valid renewed lifetime complimentary trial trialing freetrial wcactive "
     "goodstanding ingoodstanding aktiv actif activo ativo attivo actief".split()
 )
-_UNDATED = {"cancelled", "canceled", "wccancelled", "resigned", "gekündigt", "résilié"}
+_UNDATED = {"cancelled", "canceled", "wccancelled", "resigned", "gekündigt", "résilié", "cancelado"}
 _WORDS = {
     FileStatus.ACTIVE: f"{' '.join(_CLAIMS_RIGHTS)} new grace ingrace paid upcoming pastdue "
     "overdue pendingcancel pendingcancellation wcpendingcancel",
-    FileStatus.CANCELLED: f"{' '.join(_UNDATED)} terminated deceased refunded admincancelled",
-    FileStatus.EXPIRED: "expired lapsed inactive ended wcexpired inaktiv inactif inactivo",
+    FileStatus.CANCELLED: f"{' '.join(_UNDATED)} terminated deceased refunded admincancelled "
+    "revoked ausgetreten",
+    FileStatus.EXPIRED: "expired lapsed inactive ended wcexpired inaktiv inactif inactivo "
+    "abgelaufen expiré expirado vencido",
     FileStatus.ON_HOLD: "onhold hold frozen paused suspended wconhold",
 }
 KNOWN_STATUSES = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
@@ -88,27 +90,37 @@ class StatusReader:
             return _SAYS_NOTHING
         if meaning := meaning or KNOWN_STATUSES.get(word):
             return StatedStatus(meaning, None, word in _CLAIMS_RIGHTS)
-        raise Question(
-            f"{field} {cell!r:.40} is not known; say what it means",
-            answer("status", reversed(FileStatus), of=word if word.isprintable() else "WORD"),
-        )
+        raise _what_it_means(f"{field} {cell!r:.40} is not known", word)
 
     def _of_flag(
         self, field: str, cell: str, read_date: ReadDate, starts_on: date, today: date
     ) -> StatedStatus:
-        if (flag := as_flag(cell)) is None:
-            day = read_date(field, cell)
-            if day and today <= day < date.max and field != "on_hold":
-                return StatedStatus(FileStatus.TERM_END, day)
-            # A date before the term's start belongs to an earlier time as a member.
-            flag = day is not None and starts_on <= day <= today
-        if not flag:
+        flag = as_flag(cell)
+        day = read_date(field, cell) if flag is None else None
+        if day and today <= day < date.max and field != "on_hold":
+            return StatedStatus(FileStatus.TERM_END, day)
+        # A date before the start may be from an earlier time as a member. One that lies ahead may
+        # be the first day or the last.
+        if day and not starts_on <= day <= today:
+            when = "before start" if day < starts_on else "in future"
+            word = f"{field}-{when}".replace(" ", "-").replace("_", "-")
+            if meaning := self._answered.get(fold(word)):
+                return StatedStatus(meaning)
+            raise _what_it_means(
+                f"{field} {cell!r:.40} is a date {when.replace(' ', ' the ')}", word
+            )
+        if not (flag or day):
             return _SAYS_NOTHING
         return self._cancellation() if field == "cancelled" else StatedStatus(_FLAG_MEANINGS[field])
 
     def _cancellation(self) -> StatedStatus:
         meaning = FileStatus.TERM_END if self._cancelled == "term-end" else FileStatus.CANCELLED
         return StatedStatus(meaning, is_undated=True)
+
+
+def _what_it_means(cause: str, word: str) -> Question:
+    spelt = word if word.isprintable() else "WORD"
+    return Question(f"{cause}; say what it means", answer("status", reversed(FileStatus), of=spelt))
 
 
 def _precedence(status: StatedStatus) -> tuple[int, bool, bool, bool]:

@@ -76,14 +76,19 @@ def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) 
     return draft._replace(facts=replace(facts, terms=sorted_terms(others + cut)))
 
 
-def lift_denial(draft: Draft, active: list[Term], today: date) -> Draft:
-    """Undo what `deny` did, if a term that is now `active` has time left. Other changes stay."""
+def lift_denial(draft: Draft, active: list[Term], today: date, has_statuses: bool) -> Draft:
+    """Undo what `deny` did, if a term that is now `active` has time left. Other changes stay.
+
+    A file with no statuses lifts a cancellation only by a term that starts after it.
+    """
     facts, notes = draft.facts, draft.import_notes
     live = {term.term_id for term in active if day_number(term.ends_on) >= day_number(today)}
     terms = tuple(t._replace(cut_after=None) if t.term_id in live else t for t in facts.terms)
     facts = replace(facts, terms=terms)
     if live and (since := notes.denied_on):
         if facts.cancellation and facts.cancellation.last_day == since - DAY:
+            if not has_statuses and all(term.starts_on < since for term in active):
+                return draft
             facts = edits.withdraw_cancellation(facts)
         facts, notes = notes.without_hold(facts, today)
         notes = replace(notes, denied_on=None)

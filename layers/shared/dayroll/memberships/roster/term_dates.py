@@ -54,13 +54,15 @@ class TermDates:
     def optional(self, field: str, cell: str, zone_name: str | None = None) -> date | None:
         return None if self._is_missing(cell) else self._columns.read(field, cell, zone_name)
 
-    def _read(self, start: str, end: str | None, rules: LocalRules) -> Dates | str:
-        """Return the dates, or the reason to leave the row out. `end` is None with no column."""
+    def _read(self, start: str | None, end: str | None, rules: LocalRules) -> Dates | str:
+        """Return the dates, or the reason to leave the row out. A cell is None with no column."""
         has_end = end is not None and not self._is_missing(end)
         if not has_end and self._blank_end == "skip":
             return "--blank-end skip"
         questions = []
-        starts_on = self.optional("starts_on", start, rules.timezone) or self._options.starts_on
+        starts_on = (
+            self.optional("starts_on", start or "", rules.timezone) or self._options.starts_on
+        )
         if end is not None and has_end:
             ends_on = self._stated_end(end, starts_on, rules)
             if ends_on and self._options.ends == "exclusive":
@@ -77,7 +79,10 @@ class TermDates:
             questions.append(Question(f"{cause}; say which", _BLANK_END))
         if starts_on is None:
             starts_on = min(ends_on or date.max, rules.today)
-            questions.append(Question(f"starts_on is {start!r}; give a date", "--starts-on DATE"))
+            if start is not None:
+                questions.append(
+                    Question(f"starts_on is {start!r}; give a date", "--starts-on DATE")
+                )
         return Dates(starts_on, ends_on, tuple(questions))
 
     def _stated_end(self, cell: str, starts_on: date | None, rules: LocalRules) -> date | None:
