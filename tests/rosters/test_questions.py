@@ -232,3 +232,10 @@ def test_a_member_id_keeps_its_stored_zeros(app):
         app.rosters.load(roster(text))
     app.rosters.load(roster(text, leading_zeros="same"), overwrite=True)
     assert app.memberships.get("gym", "m").member_id == "007"
+
+
+def test_a_heading_between_rows_is_not_made_a_member():
+    text = f"{HEADER}a,2026-01-01,never\nFormer members,,"
+    assert "line 3: 'Former members' stands" in str(
+        refusal(text, starts_on=day("01-01"), period="P1Y")
+    )

@@ -155,7 +155,14 @@ def test_a_function_imports_only_what_it_needs(function):
     loaded = set(
         subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     )
-    assert not loaded & {"dayroll.cli", "dayroll.console", "dayroll.local", "typer", "rich", "babel"}
+    assert not loaded & {
+        "dayroll.cli",
+        "dayroll.console",
+        "dayroll.local",
+        "typer",
+        "rich",
+        "babel",
+    }
     assert ("pydantic" in loaded) == (function == "api")
 
 

@@ -36,9 +36,9 @@ from .errors import NotFound as NotFound
 from .errors import Unavailable as Unavailable
 from .errors import UnreadableRecord as UnreadableRecord
 from .files.findings import BadFile as BadFile
-from .files.layout import Reading as Reading
 from .files.options import DateOrder as DateOrder
 from .files.options import FileOptions as FileOptions
+from .files.reading import Reading as Reading
 from .handlers.consumer import Consumer as Consumer
 from .handlers.dispatcher import Dispatcher as Dispatcher
 from .loopback import is_loopback as is_loopback
@@ -52,9 +52,9 @@ from .memberships.forecast import Forecasts as Forecasts
 from .memberships.forecast import NightTotals as NightTotals
 from .memberships.forecast import SweepPreview as SweepPreview
 from .memberships.history import HistoryEntry as HistoryEntry
-from .memberships.roster.comparison import ImportReport as ImportReport
-from .memberships.roster.file import Roster as Roster
 from .memberships.roster.file import read_roster as read_roster
+from .memberships.roster.records import ImportReport as ImportReport
+from .memberships.roster.records import Roster as Roster
 from .memberships.roster.service import Rosters as Rosters
 from .memberships.service import Memberships as Memberships
 from .memberships.standing import Standing as Standing

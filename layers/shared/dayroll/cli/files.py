@@ -9,8 +9,8 @@ from dayroll.cli import output
 from dayroll.cli.arguments import date_option, parse_pairs
 from dayroll.cli.output import counted
 from dayroll.files.findings import first_few
-from dayroll.files.layout import Reading
 from dayroll.files.options import CHOICES, DateOrder, FileOptions
+from dayroll.files.reading import Reading
 
 Columns = Annotated[
     list[str] | None,

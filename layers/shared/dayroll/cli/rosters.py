@@ -16,8 +16,7 @@ from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.errors import InvalidInput
 from dayroll.files.findings import first_few
 from dayroll.files.options import FileOptions
-from dayroll.memberships.roster.comparison import ImportReport
-from dayroll.memberships.roster.file import Roster
+from dayroll.memberships.roster.records import ImportReport, Roster
 from dayroll.memberships.standing import Status
 
 commands = group("")

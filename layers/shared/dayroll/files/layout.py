@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from dayroll.errors import InvalidInput
 from dayroll.files.cells import fold, is_undecoded, undecoded
 from dayroll.files.findings import Findings, answer
 from dayroll.files.options import FileOptions
+from dayroll.files.reading import Reading
 from dayroll.files.sheet import Column, read_sheet
 
 # For each field: its other headers, folded, in groups from the surest to the least sure.
@@ -20,20 +20,6 @@ WORKSPACE_HEADERS: Headers = {
     "grace_days": ["grace graceperiod graceperioddays"],
 }
 _CHOICES_SHOWN = 8
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How a file was read.
-
-    `columns` names the column behind each field, and `ignored` the others that hold anything.
-    `date_order` is None if no date depends on one. `skipped` has the lines left out, by reason.
-    """
-
-    columns: dict[str, str]
-    ignored: list[str]
-    skipped: dict[str, list[int]]
-    date_order: str | None = None
 
 
 class Layout:

@@ -9,8 +9,7 @@ from dayroll.clock import DAY, check_range, check_zone, first_instant, zone
 from dayroll.errors import InvalidInput, Unavailable
 from dayroll.local.box import Sandbox, sandbox
 from dayroll.local.emulator import emulator
-from dayroll.memberships.roster.comparison import ImportReport
-from dayroll.memberships.roster.file import Roster
+from dayroll.memberships.roster.records import ImportReport, Roster
 from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.outbox.entries import Event
 from dayroll.paging import MAX_PAGE, every

@@ -7,8 +7,9 @@ from pathlib import Path
 from dayroll.errors import InvalidInput
 from dayroll.files.cells import as_id, readable, whole_number
 from dayroll.files.findings import Findings
-from dayroll.files.layout import WORKSPACE_HEADERS, Layout, Reading
+from dayroll.files.layout import WORKSPACE_HEADERS, Layout
 from dayroll.files.options import FileOptions
+from dayroll.files.reading import Reading
 from dayroll.ids import check_name
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 

@@ -1,7 +1,6 @@
 """A roster's columns: the headers of each field, and what is asked if one is missing or unread."""
 
 import re
-from statistics import median
 
 from dayroll.files.cells import as_flag, fold, is_blank
 from dayroll.files.dates import looks_like_date, parse_spelling
@@ -176,6 +175,7 @@ def _holds_dates(column: Column) -> bool:
     return len(dates) * 2 >= len(sample)
 
 
-def _typical_day(column: Column) -> float:
+def _typical_day(column: Column) -> int:
     spelt = (parse_spelling(value).days for value in column.values[:_SAMPLE])
-    return median(min(days.values()).toordinal() for days in spelt if days)
+    numbers = sorted(min(days.values()).toordinal() for days in spelt if days)
+    return numbers[len(numbers) // 2]

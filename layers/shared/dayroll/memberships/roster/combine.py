@@ -4,28 +4,17 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import count
 from types import MappingProxyType
-from typing import NamedTuple
 
 from dayroll.clock import DAY
 from dayroll.errors import InvalidInput
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Cancellation, Facts, Term, removed_rejoin, sorted_terms
+from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.rows import RosterRow
 from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
 
 _NO_DENIALS: Mapping[str, StatedStatus] = MappingProxyType({})
-
-
-class FileMembership(NamedTuple):
-    """One membership as the file has it."""
-
-    line_number: int
-    membership_id: str
-    facts: Facts
-    has_member_id: bool  # If false, `facts.member_id` is only the default.
-    denying_statuses: Mapping[str, StatedStatus]  # By term id, where not active.
-    sequence: int
 
 
 def combine_rows(rows: Sequence[RosterRow]) -> FileMembership:

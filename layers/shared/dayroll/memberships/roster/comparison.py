@@ -1,6 +1,6 @@
 """Comparing a file's memberships of one workspace with the stored ones."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from dayroll.backend import Backend
@@ -9,38 +9,16 @@ from dayroll.files.findings import Findings, answer
 from dayroll.memberships.history import Cause
 from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
-from dayroll.memberships.roster.combine import FileMembership
-from dayroll.memberships.roster.file import Roster
 from dayroll.memberships.roster.merge import Merged, MergeRules, merge
 from dayroll.memberships.roster.padded_ids import PaddedIds, renamed
 from dayroll.memberships.roster.questions import shared_id_question
+from dayroll.memberships.roster.records import FileMembership, ImportReport, Roster
 from dayroll.memberships.roster.stamping import stamps_after_import
 from dayroll.memberships.standing import Timeline
 from dayroll.memberships.store import MembershipStore
 from dayroll.workspaces.workspace import Workspace
 
 _SAME_OR_NOT = "say whether such ids are the same"
-
-
-@dataclass
-class ImportReport:
-    """What an import did in one workspace.
-
-    `held_back` counts the memberships for which something in the file was not applied, and
-    `held_back_ids` lists them.
-    `rows_denied_by_status` counts the rows whose status took away rights that their dates gave.
-    `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
-    """
-
-    tenant_id: str
-    created: int = 0
-    changed: int = 0
-    unchanged: int = 0
-    held_back: int = 0
-    rows_denied_by_status: int = 0
-    timezone: str = ""
-    statuses: dict[str, int] = field(default_factory=dict)
-    held_back_ids: list[str] = field(default_factory=list)
 
 
 class Comparison:

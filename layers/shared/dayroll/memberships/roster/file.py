@@ -1,6 +1,6 @@
 """A whole roster file, checked before anything is done with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -8,30 +8,13 @@ from dayroll.clock import Clock
 from dayroll.errors import InvalidInput
 from dayroll.files.date_columns import DateColumns
 from dayroll.files.findings import Findings
-from dayroll.files.layout import Layout, Reading
+from dayroll.files.layout import Layout
 from dayroll.files.options import FileOptions
 from dayroll.memberships.roster import columns, questions
-from dayroll.memberships.roster.combine import FileMembership, combine_rows, renewed_through
+from dayroll.memberships.roster.combine import combine_rows, renewed_through
+from dayroll.memberships.roster.records import FileMembership, LocalRules, Roster
 from dayroll.memberships.roster.rows import RosterRow, RowReader, RulesOf
-from dayroll.memberships.roster.term_dates import DATE_FIELDS, LocalRules, TermDates
-
-
-@dataclass(frozen=True)
-class Roster:
-    """A roster file that has been read and checked, ready for `app.rosters.load`.
-
-    `tenants` has each tenant's memberships by id, `fields` the fields that the file has columns
-    for, and `skipped` the number of rows that were left out. `reading` says how it was read.
-    """
-
-    tenants: dict[str, dict[str, FileMembership]]
-    timezones: dict[str, str]
-    fields: frozenset[str]
-    skipped: int
-    reading: Reading
-    options: FileOptions
-    # The option that names another id column, if ids turn out to be other people's.
-    other_id_answer: str | None = None
+from dayroll.memberships.roster.term_dates import DATE_FIELDS, TermDates
 
 
 def read_roster(

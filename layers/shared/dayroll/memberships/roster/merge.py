@@ -9,7 +9,7 @@ from dayroll.memberships import edits
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
 from dayroll.memberships.plan import Draft
-from dayroll.memberships.roster.combine import FileMembership
+from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.status_words import STATUS_FIELDS, FileStatus
 from dayroll.memberships.roster.statuses import deny, lift_denial, terms_to_deny
 

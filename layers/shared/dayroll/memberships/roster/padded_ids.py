@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from dayroll.memberships.roster.combine import FileMembership
+from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.store import MembershipStore
 
 

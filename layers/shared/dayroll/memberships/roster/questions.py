@@ -7,8 +7,8 @@ from dayroll.files.findings import Findings, Question, answer, either
 from dayroll.files.layout import Layout, column_answer
 from dayroll.files.options import FileOptions
 from dayroll.memberships.coverage import day_number
+from dayroll.memberships.roster.records import LocalRules
 from dayroll.memberships.roster.rows import RosterRow, is_placeholder
-from dayroll.memberships.roster.term_dates import LocalRules
 
 Rows = Sequence[RosterRow]  # The rows of one membership.
 

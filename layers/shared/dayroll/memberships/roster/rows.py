@@ -14,13 +14,14 @@ from dayroll.files.options import FileOptions
 from dayroll.ids import check_id, check_name
 from dayroll.memberships.facts import Freeze, Term
 from dayroll.memberships.roster.columns import EXPORT_FIELDS, is_export
+from dayroll.memberships.roster.records import LocalRules
 from dayroll.memberships.roster.status_words import (
     STATUS_FIELDS,
     FileStatus,
     StatedStatus,
     StatusReader,
 )
-from dayroll.memberships.roster.term_dates import LocalRules, TermDates
+from dayroll.memberships.roster.term_dates import TermDates
 
 # Gives a tenant's rules. The second argument is the zone that the file states, if any.
 RulesOf = Callable[[str, str | None], LocalRules]
@@ -82,9 +83,9 @@ class RowReader:
 
     def rows(self, default_tenant: str | None) -> Iterator[RosterRow]:
         """Yield each row that can be read. The cause of any other goes to the findings."""
-        fields = self._layout.fields
+        fields, numbers = self._layout.fields, self._layout.sheet.line_numbers
         lines = zip(*(column.cells for column in fields.values()), strict=True)
-        for number, line in zip(self._layout.sheet.line_numbers, lines, strict=True):
+        for index, (number, line) in enumerate(zip(numbers, lines, strict=True)):
             try:
                 row = self._read(number, dict(zip(fields, line, strict=True)), default_tenant)
             except InvalidInput as error:
@@ -92,8 +93,15 @@ class RowReader:
                 continue
             if isinstance(row, str):
                 self.skipped.setdefault(row, []).append(number)
+            elif " " in row.membership_id and self._has_one_cell(index):
+                cause = f"{row.membership_id!r} stands alone; if it is a heading, delete its row"
+                self._findings.add(InvalidInput(cause), number)
             else:
                 yield row
+
+    def _has_one_cell(self, index: int) -> bool:
+        columns = self._layout.sheet.columns
+        return len(columns) > 2 and sum(bool(column.cells[index]) for column in columns) == 1
 
     def _read(
         self, number: int, cells: Mapping[str, str], default_tenant: str | None

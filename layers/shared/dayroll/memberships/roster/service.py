@@ -1,4 +1,7 @@
-"""Importing a roster into the table, and exporting one from it."""
+"""Importing a roster into the table, and exporting one from it.
+
+The importer's modules are loaded on first use, so that the API's cold start does not pay for them.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,10 +14,8 @@ from dayroll.files.options import FileOptions
 from dayroll.files.writing import write_csv
 from dayroll.memberships import store
 from dayroll.memberships.plan import Change
-from dayroll.memberships.roster.comparison import Comparison, ImportReport
 from dayroll.memberships.roster.export import EXPORT_HEADER, export_rows
-from dayroll.memberships.roster.file import Roster, parse_roster
-from dayroll.memberships.roster.term_dates import LocalRules
+from dayroll.memberships.roster.records import ImportReport, LocalRules, Roster
 from dayroll.memberships.writer import MembershipWriter
 from dayroll.paging import every
 
@@ -33,6 +34,9 @@ class Rosters:
         Raises BadFile with every bad row and every question. `tenant_id` is None if the file has
         a column of them.
         """
+        from dayroll.memberships.roster.comparison import Comparison
+        from dayroll.memberships.roster.file import parse_roster
+
         now, findings = self._backend.clock.now(), Findings()
 
         def rules_of(tenant: str, stated_zone: str | None) -> LocalRules:
@@ -69,6 +73,8 @@ class Rosters:
         Only `overwrite` lets the file's dates shorten or remove terms. `progress` is called with
         the number of memberships finished since its last call.
         """
+        from dayroll.memberships.roster.comparison import Comparison
+
         findings = Findings()
         reports = []
         todo: list[tuple[str, list[Change]]] = []

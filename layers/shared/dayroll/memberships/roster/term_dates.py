@@ -12,6 +12,7 @@ from dayroll.files.dates import parse_spelling
 from dayroll.files.findings import Question, answer
 from dayroll.files.options import FileOptions
 from dayroll.memberships.edits import parse_period
+from dayroll.memberships.roster.records import LocalRules
 
 DATE_FIELDS = (
     "starts_on",
@@ -27,14 +28,6 @@ _LIFETIME = set(
 )
 _BLANK_END = answer("blank_end", ["lifetime", "skip", "DATE", "PERIOD"])
 _USUAL_PERIOD = "P1Y"
-
-
-class LocalRules(NamedTuple):
-    """What reading a row needs to know of its workspace. `timezone` is None if that is unknown."""
-
-    timezone: str | None
-    today: date
-    grace_days: int = 0
 
 
 class Dates(NamedTuple):

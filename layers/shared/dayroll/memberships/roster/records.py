@@ -1,0 +1,69 @@
+"""What reading a roster needs and gives, and what importing it reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+from dayroll.files.options import FileOptions
+from dayroll.files.reading import Reading
+from dayroll.memberships.facts import Facts
+from dayroll.memberships.roster.status_words import StatedStatus
+
+
+class LocalRules(NamedTuple):
+    """What reading a row needs to know of its workspace. `timezone` is None if that is unknown."""
+
+    timezone: str | None
+    today: date
+    grace_days: int = 0
+
+
+class FileMembership(NamedTuple):
+    """One membership as the file has it."""
+
+    line_number: int
+    membership_id: str
+    facts: Facts
+    has_member_id: bool  # If false, `facts.member_id` is only the default.
+    denying_statuses: Mapping[str, StatedStatus]  # By term id, where not active.
+    sequence: int
+
+
+@dataclass(frozen=True)
+class Roster:
+    """A roster file that has been read and checked, ready for `app.rosters.load`.
+
+    `tenants` has each tenant's memberships by id, `fields` the fields that the file has columns
+    for, and `skipped` the number of rows that were left out. `reading` says how it was read.
+    """
+
+    tenants: dict[str, dict[str, FileMembership]]
+    timezones: dict[str, str]
+    fields: frozenset[str]
+    skipped: int
+    reading: Reading
+    options: FileOptions
+    # The option that names another id column, if ids turn out to be other people's.
+    other_id_answer: str | None = None
+
+
+@dataclass
+class ImportReport:
+    """What an import did in one workspace.
+
+    `held_back` counts the memberships for which something in the file was not applied, and
+    `held_back_ids` lists them.
+    `rows_denied_by_status` counts the rows whose status took away rights that their dates gave.
+    `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
+    """
+
+    tenant_id: str
+    created: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    held_back: int = 0
+    rows_denied_by_status: int = 0
+    timezone: str = ""
+    statuses: dict[str, int] = field(default_factory=dict)
+    held_back_ids: list[str] = field(default_factory=list)
