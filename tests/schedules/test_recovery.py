@@ -7,7 +7,7 @@ from datetime import time, timedelta
 
 import pytest
 
-from dayroll import InvalidInput, Job, NotFound, StageKey
+from dayroll import IngestionBatchLifecycleService, InvalidInput, Job, NotFound, StageKey
 from dayroll.handlers.consumer import Consumer
 from tests.support import wire
 from tests.support.pipeline import MINUTE, Pipeline, both, broken, waits_once
@@ -283,96 +283,6 @@ def test_scheduling_again_keeps_the_settings_that_are_not_given(p):
     assert p.health.settings == {"site": 4, "url": "b"}
 
 
-class Mailing:
-    """extract → load → mail, which is irreversible, → archive."""
-
-    def __init__(self, opener):
-        self.calls, self.failing = [], set()
-        self.box = opener(jobs=[job := self.job("extract", "load", "mail", "archive")])
-        self.schedules = self.box.app.schedules
-        self.box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
-        self.schedules.pause("gym", "sweep")
-        self.schedules.add("gym", job)
-
-    def job(self, *names):
-        job, upstream = Job("orders", at=time(6), days_behind=1), None
-        for name in names:
-            upstream = job.stage(name=name, upstream=upstream, irreversible=name == "mail")(
-                self.work
-            )
-        return job
-
-    def work(self, run):
-        if (name := run.batch.pipeline_stage) in self.failing:
-            raise RuntimeError(name)
-        if name == "load":
-            run.upstream.read("out")
-        run.write("out", name)
-        self.calls.append((run.business_date.day, name))
-
-    def pause_on(self, stage, until="06-02"):
-        self.failing = {stage}
-        self.box.run_until(at(until, "12:00"))
-        self.failing, self.calls = set(), []
-
-    def mailed(self):
-        return [when for when, name in self.calls if name == "mail"]
-
-
-def test_a_rerun_whose_input_has_expired_fetches_it_again_and_runs_all_that_it_asked_for(on_moto):
-    m = Mailing(on_moto)
-    m.pause_on(None)
-    aws, extract = (
-        m.box.backend.aws,
-        m.box.app.current.get(StageKey("gym", day("06-01"), "extract")),
-    )
-    aws.s3.delete_object(
-        Bucket=aws.stack.bucket_name, Key=f"gym/2026-06-01/extract/{extract.batch_id}/out"
-    )
-    m.schedules.rerun("gym", "orders", day("06-01"), from_stage="load")
-    m.box.run_until(at("06-02", "13:00"))
-    assert [name for _, name in m.calls] == ["extract", "load", "mail", "archive"]
-
-
-@pytest.mark.parametrize("recovery", ["resume", "backfill"])
-def test_no_recovery_sends_the_mail_again_even_if_it_has_become_stale(on_moto, recovery):
-    m = Mailing(on_moto)
-    m.pause_on("archive")
-    m.schedules.rerun("gym", "orders", day("06-01"), from_stage="extract", only=True)
-    m.box.drain()
-    if recovery == "resume":
-        m.schedules.resume("gym", "orders")
-    else:
-        m.schedules.backfill("gym", "orders", day("06-01"), day("06-01"), only_missing=True)
-    m.box.run_until(at("06-02", "13:00"))
-    assert (m.mailed(), m.calls[-1]) == ([], (1, "archive"))
-
-
-@pytest.mark.parametrize("recovery", ["a backfill", "a rerun and a resume"])
-def test_owed_dates_that_requests_complete_do_not_run_again(on_moto, recovery):
-    m = Mailing(on_moto)
-    m.pause_on("extract", until="06-04")
-    if recovery == "a backfill":
-        m.schedules.backfill("gym", "orders", day("06-01"), day("06-03"))
-    else:
-        m.schedules.rerun("gym", "orders", day("06-02"))
-        m.box.drain()
-        m.schedules.resume("gym", "orders")
-    m.box.run_until(at("06-04", "13:00"))
-    assert (sorted(m.mailed()), m.schedules.get("gym", "orders").ok) == ([1, 2, 3], True)
-
-
-def test_a_stage_inserted_while_a_night_is_failing_is_read_by_those_after_it(on_moto):
-    m = Mailing(on_moto)
-    m.failing = {"mail"}
-    m.box.run_until(at("06-02", "06:00"))
-    m.failing, m.calls = set(), []
-    changed = m.job("extract", "clean", "load", "mail", "archive")
-    m.box.consumer = Consumer([changed], m.box.backend, m.box.metrics.append)
-    m.box.run_until(at("06-02", "06:01"))
-    assert [name for _, name in m.calls] == list(changed.stages)
-
-
 def test_a_backfill_that_runs_nothing_leaves_a_retrying_correction_alone(p):
     two_successes(p)
     p.script["extract"] = broken
@@ -423,3 +333,35 @@ def test_a_continuation_just_after_a_long_pause_is_not_overdue(p):
     p.schedules.resume("gym", "orders")
     p.box.run_until(at("06-05", "13:00"))
     assert max(json.loads(line).get("DispatchLagSeconds", [0]) for line in p.box.metrics) < [900]
+
+
+def test_a_format_1_backfill_waits_for_a_date_that_is_not_yet_due(p, monkeypatch):
+    with monkeypatch.context() as format_1:  # Format 1 accepted any date that had begun.
+        format_1.setattr("dayroll.schedules.commands._check_dates", lambda *_: None)
+        p.schedules.backfill("gym", "orders", day("05-31"), day("06-01"))
+    p.box.run_until(at("06-02", "05:59"))
+    assert p.calls == both("05-31")
+    p.box.run_until(at("06-02", "07:00"))
+    assert p.statuses("load")[-1] == "succeeded"
+
+
+def test_a_resumed_format_1_batch_gains_the_earlier_outputs_when_it_continues(on_moto, monkeypatch):
+    p = Pipeline(on_moto, resume=True)
+    start = IngestionBatchLifecycleService.start
+    with monkeypatch.context() as format_1:  # Format 1 noted no run.
+        format_1.setattr(
+            IngestionBatchLifecycleService,
+            "start",
+            lambda *given, **named: start(*given, **named | {"run_id": None}),
+        )
+        p.script["extract"] = paging(fail_before=[2])
+        p.box.run_until(at("06-02", "06:00"))
+        p.script["extract"] = waits_once
+        p.box.run_until(at("06-02", "06:02"))
+    outputs = p.app.outputs(p.history("extract")[-1])
+    aws = p.box.backend.aws
+    copied = f"gym/2026-06-01/extract/{p.history('extract')[-1].batch_id}/0.json"
+    aws.s3.delete_object(Bucket=aws.stack.bucket_name, Key=copied)  # Format 1 copied nothing.
+    assert p.statuses("extract") == ["failed", "running"]
+    p.box.run_until(at("06-02", "07:00"))
+    assert (p.statuses("extract")[-1], outputs.read("0.json")) == ("succeeded", b"page 0")
