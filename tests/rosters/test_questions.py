@@ -26,6 +26,7 @@ def statuses(app, text, **options):
         ("Enabled?", ("TRUE", "FALSE"), "active", "lapsed"),
         ("deleted_at", ("", "2026-03-01"), "inactive", "lapsed"),
         ("Suspended", ("", "x"), "on_hold", "frozen"),
+        ("Active (newsletter)", ("yes", "no"), "active", "lapsed"),
         ("Date of death", ("", "2026-03-01"), "cancelled", "cancelled"),
         ("Date left", ("", "2026-03-01"), "cancelled", "cancelled"),
     ],
@@ -124,12 +125,16 @@ def test_a_cancelled_row_ends_the_days_that_a_freeze_earned(app):
         (f"{HEADER}a,2026-01-01,never\nTotal: 1,,", {}),
         (f"{HEADER}a,2026-01-01,never\nb,,", {"blank_end": "skip"}),
         (f"{WITH_STATUS}\na,2026-01-01,never,Past Due\nb,,,Lead", {"statuses": {"lead": "skip"}}),
+        ("id,start,end,fee\na,2026-01-01,never,5\nTotal,,,25000", {}),
+        ("id,start,end,\na,2026-01-01,never,a note", {}),
+        ("id,2025,2026\na,x,x", {"starts_on": day("01-01"), "period": "P1Y"}),
+        ("Member no,Kind\na,Active", {"starts_on": day("01-01"), "period": "P1Y"}),
         ("id,userid,userid,start,end\na,7,7,2026-01-01,never", {}),
         ("Member #,start,end,plan\na,2026-01-01,never,Family 👨\u200d👩\u200d👧", {}),
         ("user_membership_id,subscription_id,start,end\na,,2026-01-01,never", {}),
         ("user_id,subscription_id,start,end\na,,2026-01-01,never", {}),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_file_whose_meaning_is_plain_is_read(app, text, options):
     assert statuses(app, text, **options) == {"active": 1}
@@ -239,3 +244,27 @@ def test_a_heading_between_rows_is_not_made_a_member():
     assert "line 3: 'Former members' stands" in str(
         refusal(text, starts_on=day("01-01"), period="P1Y")
     )
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_repeating_an_import_of_term_end_cancellations_changes_nothing(box, app, overwrite):
+    rows = [
+        "dated,2026-01-01,2026-12-31,active,2026-06-05",
+        "twice,2026-01-01,2026-06-03,cancelled,",
+        "twice,2026-06-04,2026-12-31,cancelled,",
+        "mixed,2026-01-01,2026-06-03,refunded,",
+        "mixed,2026-06-04,2026-12-31,cancelled,",
+        "life,2026-01-01,never,cancelled,",
+    ]
+    text = "\n".join([f"{WITH_STATUS},cancellation date", *rows])
+    app.rosters.load(roster(text, cancelled="term-end"))
+    for today in ("06-01", "06-09"):
+        box.jump_to(at(today, "13:00"))
+        (again,) = app.rosters.load(
+            roster(text, today=today, cancelled="term-end"), overwrite=overwrite
+        )
+        assert (again.unchanged, again.held_back_ids) == (4, [])
+
+
+def test_a_start_in_the_year_9999_is_refused():
+    assert "line 2: starts_on" in str(refusal(f"{HEADER}a,9999-12-31,", period="P1Y"))

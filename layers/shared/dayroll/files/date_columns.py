@@ -67,7 +67,7 @@ class DateColumns:
                 f" with the {self.order.replace('-', ' ')}" if spelling.days and self.order else ""
             )
             raise InvalidInput(f"{field} {readable(field, cell)!r:.60} is not a date{how}")
-        if day.year == date.max.year:
+        if day.year == date.max.year and field != "starts_on":
             return date.max
         day = check_date(field, self._plausible(field, cell, self._in_century(day, spelling)))
         at = spelling.time_of_day

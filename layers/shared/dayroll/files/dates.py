@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from dayroll import clock
 from dayroll.files.options import DateOrder
 
 BUDDHIST_YEARS = range(2440, 2700)
@@ -16,10 +17,11 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?|(?
 _UNIX = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")  # Seconds, or milliseconds.
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")  # Spreadsheets count days like this.
 _SERIAL_EPOCH = datetime.fromisoformat("1899-12-30")
+_MERIDIEM = r" ?[AaPp]\.? ?[Mm]\b\.?"
 _TIME = re.compile(
-    r"(?:T|(?<=[ ,日]))(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp]\.?[Mm]\.?)?)"
-    r" ?(?P<zone>Z|[A-Z]{3,4}\b)? ?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>\d\d)?)?(?: \(.*\))?"
-    r"|(?<=\d{4} )\d\d?\.\d\d(?:\.\d\d)?$"
+    rf"(?:T|(?<=[ ,日]))(?P<clock>\d\d?(?::\d\d(?::\d\d(?:\.\d+)?)?(?:{_MERIDIEM})?|{_MERIDIEM}))"
+    r" ?(?P<zone>[A-Z][a-z]+/[\w/-]+|[A-Z]{1,4}\b)? ?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>\d\d)?)?"
+    r"(?:\D*$)?|(?<=\d\d )\d\d?\.\d\d(?:\.\d\d)?$"
 )
 # Other abbreviations, such as CST, IST and BST, stand for several zones.
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "JST": 9, "AEST": 10, "AEDT": 11}
@@ -83,7 +85,9 @@ def _time(match: re.Match[str]) -> time | None:
     if not match["clock"]:
         return None
     named = _ZONE_HOURS.get(match["zone"])
-    zone = None if named is None else timezone(timedelta(hours=named))
+    zone: tzinfo | None = None if named is None else timezone(timedelta(hours=named))
+    if "/" in (match["zone"] or ""):
+        zone = clock.zone(match["zone"])
     if hours := match["hours"]:  # dateutil would give GMT+10 the opposite sign, as POSIX does.
         minutes = int(hours[0] + (match["minutes"] or "0"))
         zone = timezone(timedelta(hours=int(hours), minutes=minutes))
@@ -94,7 +98,9 @@ def _time(match: re.Match[str]) -> time | None:
 def _clock_time(text: str) -> time:
     from dateutil import parser
 
-    return parser.parse(text).time()
+    if text.startswith("24:00"):
+        return time.max
+    return parser.parse(text.replace(". ", ".")).time()
 
 
 @lru_cache(maxsize=1 << 16)

@@ -20,6 +20,8 @@ WORKSPACE_HEADERS: Headers = {
     "grace_days": ["grace graceperiod graceperioddays"],
 }
 _CHOICES_SHOWN = 8
+# These headers are also the values of a status column, so they do not show which row is the header.
+_ALSO_VALUES = {"active", "inactive", "cancelled", "canceled", "frozen", "onhold"}
 
 
 class Layout:
@@ -110,7 +112,8 @@ class Layout:
 
     def _score(self, row: list[str]) -> int:
         words = (cell for cell in row if cell and not cell.isdigit())
-        return sum(bool(self._rank(cell) or fold(cell) in self._named) for cell in words)
+        known = (cell for cell in words if self._rank(cell) or fold(cell) in self._named)
+        return sum(fold(cell) not in _ALSO_VALUES for cell in known)
 
 
 def column_answer(field: str, columns: Sequence[Column]) -> str:

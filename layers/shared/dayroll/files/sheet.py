@@ -15,7 +15,7 @@ from dayroll.files.cells import fold, is_blank, trim
 from dayroll.files.dates import looks_like_date, parse_spelling
 from dayroll.files.findings import BadFile, Findings, Question, answer
 from dayroll.files.options import FileOptions
-from dayroll.files.text_tables import Row, Tables, TextFile
+from dayroll.files.text_tables import SEPARATORS, Row, Tables, TextFile
 
 Score = Callable[[list[str]], int]  # Counts the known headers in a row.
 
@@ -76,7 +76,11 @@ def read_sheet(path: Path, score: Score, options: FileOptions, findings: Finding
         tables = text.separations()
     starts = {name: _find_start(rows(), score) for name, rows in tables.items()}
     best = max(starts, key=lambda name: starts[name][:2])
-    return _read_body(_filled(tables[best]()), starts[best], findings)
+    start, max_width = starts[best], limits.MAX_COLUMNS
+    if start.header and best in SEPARATORS:
+        # More cells than the header has, even empty ones, mean a separator that was not quoted.
+        max_width = next(len(cells) for n, cells in tables[best]() if n == start.line_number)
+    return _read_body(_filled(tables[best]()), start, max_width, findings)
 
 
 def _one_sheet(tables: Tables, score: Score, chosen: str | None) -> Tables:
@@ -119,7 +123,8 @@ def _find_start(rows: Iterator[Row], score: Score) -> _Start:
     with suppress(BadFile):
         for number, cells in islice(_filled(rows), _TITLE_ROWS):
             known, width = score(cells), sum(map(bool, cells))
-            if known < 2 and any(cell.isdigit() or looks_like_date(cell) for cell in cells):
+            has_date = known < 2 and any(map(looks_like_date, cells))
+            if has_date or (not known and any(cell.isdigit() for cell in cells)):
                 if best.known_headers < 2 and best.width * 2 <= width:  # No header came first.
                     best = _Start(0, width, number - 1)
             elif (known, width) > best[:2]:
@@ -129,7 +134,7 @@ def _find_start(rows: Iterator[Row], score: Score) -> _Start:
     return best
 
 
-def _read_body(rows: Iterator[Row], start: _Start, findings: Findings) -> Sheet:
+def _read_body(rows: Iterator[Row], start: _Start, max_width: int, findings: Findings) -> Sheet:
     header = start.header
     sheet = Sheet([], [], [])
 
@@ -139,7 +144,7 @@ def _read_body(rows: Iterator[Row], start: _Start, findings: Findings) -> Sheet:
                 continue
             if _TOTAL.fullmatch(cells[0] or next(filter(None, cells))) and _is_footer(cells):
                 sheet.total_lines.append(number)
-            elif header and len(cells) > len(header):
+            elif len(cells) > max_width:
                 cause = f"{len(cells)} cells under {len(header)} headers; quote any separator"
                 findings.add(InvalidInput(cause), number)
             else:
@@ -157,7 +162,7 @@ def _read_body(rows: Iterator[Row], start: _Start, findings: Findings) -> Sheet:
         for column in columns:
             column += next(transposed, blanks)
     folded = list(map(fold, header))
-    titles = header or [""] * len(columns)
+    titles = header + [""] * (len(columns) - len(header))
     for position, (title, cells) in enumerate(zip(titles, columns, strict=True), 1):
         is_usable = 0 < len(title) <= 60 and title.isprintable() and folded.count(fold(title)) == 1
         name = title if is_usable else str(position)
@@ -167,4 +172,9 @@ def _read_body(rows: Iterator[Row], start: _Start, findings: Findings) -> Sheet:
 
 def _is_footer(cells: list[str]) -> bool:
     _, *others = filter(None, cells)
-    return all(_AMOUNT.fullmatch(cell) and not parse_spelling(cell).days for cell in others)
+    has_dates = any(map(looks_like_date, others)) or sum(map(_is_serial_date, others)) > 1
+    return all(map(_AMOUNT.fullmatch, others)) and not has_dates
+
+
+def _is_serial_date(cell: str) -> bool:
+    return bool(parse_spelling(cell).days)

@@ -15,6 +15,7 @@ from dayroll.files.findings import BadFile, Question, answer
 Row = tuple[int, list[str]]  # A line number and the cells on that line.
 Tables = dict[str, Callable[[], Iterator[Row]]]  # The ways to read a file, by name.
 
+SEPARATORS = (",", ";", "\t", "|")
 _MARKUP = re.compile(r"\s*<(?:[!?]|html|table|meta|head|body|div|style)", re.IGNORECASE)
 
 
@@ -41,7 +42,7 @@ class TextFile:
         self.is_markup = bool(_MARKUP.match(start))
 
     def separations(self) -> Tables:
-        return {separator: partial(self._separated, separator) for separator in ",;\t|"}
+        return {separator: partial(self._separated, separator) for separator in SEPARATORS}
 
     def html_tables(self) -> Tables:
         from lxml import etree

@@ -8,7 +8,7 @@ from dayroll.files.findings import Findings, answer, either
 from dayroll.files.layout import WORKSPACE_HEADERS, Headers, Layout, column_answer
 from dayroll.files.options import FileOptions
 from dayroll.files.sheet import Column
-from dayroll.memberships.roster.status_words import KNOWN_STATUSES, FileStatus
+from dayroll.memberships.roster.status_words import KNOWN_STATUSES, STATUS_FIELDS, FileStatus
 
 # An export adds these fields, so that it imports unchanged.
 EXPORT_FIELDS = (
@@ -74,6 +74,7 @@ _SUSPECT_HEADERS = {
 }
 _DATE_HEADER = re.compile(r"dat[eu]|start|end|expir|since|until")
 _BIRTH_HEADER = re.compile(r"birth|born|^dob|geburt|naissance|nacimiento")
+_QUALIFIER = re.compile(r"[(\[](?!utc|gmt)", re.IGNORECASE)
 _CARD_HEADER = re.compile(r"card(?:number|no|id)|barcode")
 _LONGEST_USUAL_TERM_DAYS = 15 * 365
 _SAMPLE = 200
@@ -125,8 +126,11 @@ def _ask_for_dates(
         )
 
 
-def ask_about_unread_statuses(layout: Layout, findings: Findings) -> None:
+def ask_about_unread_statuses(layout: Layout, options: FileOptions, findings: Findings) -> None:
     """Ask about each unread column that may say that someone has no rights."""
+    for flag in set(STATUS_FIELDS).difference(["status"], options.columns):
+        if flag in layout.fields and _QUALIFIER.search(layout.fields[flag].header):
+            del layout.fields[flag]  # "Active (newsletter)" need not be about the membership.
     for column in layout.spare:
         if not (field := _suspected_field(column, has_status="status" in layout.fields)):
             continue

@@ -98,7 +98,7 @@ def _layout(path: Path, tenant_id: str | None, options: FileOptions, findings: F
         raise InvalidInput(f"{path} has a header but no rows")
     columns.ask_for_missing_columns(layout, options, findings)
     if not columns.is_export(layout):
-        columns.ask_about_unread_statuses(layout, findings)
+        columns.ask_about_unread_statuses(layout, options, findings)
     lacks_tenant = tenant_id is None and "tenant_id" not in layout.fields
     if lacks_tenant:
         findings.ask("the file has no tenant_id column; name the workspace", "--tenant TENANT")

@@ -10,8 +10,8 @@ from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
 from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.records import FileMembership
-from dayroll.memberships.roster.status_words import STATUS_FIELDS, FileStatus
-from dayroll.memberships.roster.statuses import deny, lift_denial, terms_to_deny
+from dayroll.memberships.roster.status_words import STATUS_FIELDS
+from dayroll.memberships.roster.statuses import deny, lift_denial, may_regain_rights, terms_to_deny
 
 
 class MergeRules(NamedTuple):
@@ -37,9 +37,7 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     matched = _match_stored_terms(old, from_file, has_term_ids="term_id" in rules.fields)
     new, statuses = matched.facts, matched.denying_statuses
     has_removed_terms = len(new.terms) < len(from_file.facts.terms)
-    # A term-end denial is lifted and made again, so that it follows the file's dates.
-    ending = {name for name, status in statuses.items() if status.meaning is FileStatus.TERM_END}
-    active = [term for term in new.terms if term.term_id not in statuses or term.term_id in ending]
+    active = [t for t in new.terms if may_regain_rights(old.facts, t, statuses.get(t.term_id))]
     has_statuses = not rules.fields.isdisjoint(STATUS_FIELDS)
     reopened_through = old.import_notes.reopened_through or date.min
     file_is_newer = new.last_end > old.facts.last_end

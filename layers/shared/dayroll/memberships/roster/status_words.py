@@ -27,6 +27,7 @@ class StatedStatus(NamedTuple):
     last_day: date | None = None  # With TERM_END, a date of leaving that replaces the term's.
     claims_rights: bool = False  # The row says outright that the member has rights today.
     is_undated: bool = False  # It says cancelled, and only --cancelled can say from when.
+    cancelled_on: date | None = None  # The row's date of cancelling, once that has passed.
 
 
 _CLAIMS_RIGHTS = set(
@@ -111,7 +112,9 @@ class StatusReader:
             )
         if not (flag or day):
             return _SAYS_NOTHING
-        return self._cancellation() if field == "cancelled" else StatedStatus(_FLAG_MEANINGS[field])
+        if field == "cancelled":
+            return self._cancellation()._replace(cancelled_on=day)
+        return StatedStatus(_FLAG_MEANINGS[field])
 
     def _cancellation(self) -> StatedStatus:
         meaning = FileStatus.TERM_END if self._cancelled == "term-end" else FileStatus.CANCELLED
@@ -123,6 +126,7 @@ def _what_it_means(cause: str, word: str) -> Question:
     return Question(f"{cause}; say what it means", answer("status", reversed(FileStatus), of=spelt))
 
 
-def _precedence(status: StatedStatus) -> tuple[int, bool, bool, bool]:
+def _precedence(status: StatedStatus) -> tuple[int | bool, ...]:
     rank = _PRECEDENCE.index(status.meaning)
-    return rank, status.last_day is None, status.is_undated, not status.claims_rights
+    has_date = bool(status.last_day or status.cancelled_on)
+    return rank, not has_date, status.is_undated, not status.claims_rights

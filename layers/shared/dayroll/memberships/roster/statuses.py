@@ -30,12 +30,18 @@ def terms_to_deny(
         # Other systems call a member in grace "expired", so that status does not deny grace.
         grace = 0 if meaning is FileStatus.EXPIRED else grace
         last_day = today - DAY
+        if meaning is FileStatus.TERM_END and not status.last_day and _is_outlasted(facts, term):
+            continue
         if meaning is FileStatus.TERM_END and (status.last_day or covered_last < NEVER):
             last_day = max(last_day, status.last_day or date.fromordinal(covered_last))
         is_cut = day_number(facts.cutoff(term)) <= day_number(last_day)
         if covered_last + grace >= day_number(today) and not is_cut:
             denied[term] = last_day
     return denied
+
+
+def _is_outlasted(facts: Facts, term: Term) -> bool:
+    return (term.ends_on or date.max) < facts.last_end
 
 
 def _last_covered_day(facts: Facts, term: Term) -> int:
@@ -53,6 +59,15 @@ def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) 
 
     The last is done if the status is expired, or if another term gives rights for longer.
     """
+    for at_term_end in (False, True) if statuses else ():
+        some = {
+            n: s for n, s in statuses.items() if (s.meaning is FileStatus.TERM_END) is at_term_end
+        }
+        draft = _deny_together(draft, some, today, grace_days)
+    return draft
+
+
+def _deny_together(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) -> Draft:
     facts = draft.facts
     if not (denied := terms_to_deny(facts, statuses, today, grace_days)):
         return draft
@@ -74,6 +89,18 @@ def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) 
             return draft._replace(facts=edits.freeze(facts, import_hold(today)), import_notes=notes)
     cut = [term._replace(cut_after=day) for term, day in denied.items()]
     return draft._replace(facts=replace(facts, terms=sorted_terms(others + cut)))
+
+
+def may_regain_rights(stored: Facts, term: Term, status: StatedStatus | None) -> bool:
+    """Whether a row can lift an earlier import's denial.
+
+    A term-end row can, as `deny` then follows its dates, unless the denial is the row's own.
+    """
+    if status is None or status.meaning is not FileStatus.TERM_END:
+        return status is None
+    cutoff = stored.cutoff(stored.term(term.term_id) or term)
+    is_its_own = cutoff is not None and cutoff == status.cancelled_on
+    return bool(term.ends_on or status.last_day) and not is_its_own
 
 
 def lift_denial(draft: Draft, active: list[Term], today: date, has_statuses: bool) -> Draft:
