@@ -204,6 +204,7 @@ def test_other_signs_of_two_people_under_one_id(header, one, other):
 def test_a_cancellation_before_the_start_is_asked_about(app):
     text = "id,start,end,cancellation date\nm,2026-05-01,2026-12-31,2026-04-20"
     assert refusal(text).answers[0].startswith("--status cancelled-before-start={active|")
+    assert roster(text, statuses={"cancelled-before-start": "skip"}).skipped == 1
     assert statuses(app, text, statuses={"cancelled-before-start": "active"}) == {"active": 1}
 
 

@@ -122,6 +122,8 @@ class RowReader:
             return dates
         starts_on, ends_on, questions = dates or (rules.today, None, ())
         status, status_questions = self._status(said, starts_on, rules)
+        if status.meaning is FileStatus.SKIP:  # This answer depended on the start.
+            return _SKIPPED_BY_STATUS
         for question in questions + status_questions:
             self._findings.add(question, number)
         grace = self._optional("grace_days", cells)
