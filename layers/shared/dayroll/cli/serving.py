@@ -16,7 +16,6 @@ from dayroll.cli.files import roster_options
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.clock import Clock, check_zone, date_at
 from dayroll.files.options import FileOptions
-from dayroll.memberships.roster.file import read_roster
 from dayroll.workspaces.workspace import WorkspaceSettings
 
 commands = group("")
@@ -42,6 +41,7 @@ def sandbox(
     """Run a throwaway local stack on the real clock, with the API and the console."""
     from dayroll import local
     from dayroll.console.server import serve
+    from dayroll.memberships.roster.file import read_roster
 
     logging.basicConfig(format=_LOG_FORMAT)
     today = date_at(check_zone(timezone), Clock().now())

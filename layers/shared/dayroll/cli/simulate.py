@@ -15,7 +15,6 @@ from dayroll.cli.rosters import remark_on
 from dayroll.cli.session import JsonOption, command, expand, group
 from dayroll.clock import DAY, Clock, check_range, check_zone, date_at
 from dayroll.files.options import FileOptions
-from dayroll.memberships.roster.file import read_roster
 from dayroll.memberships.standing import Status
 from dayroll.outbox.entries import EventType
 
@@ -54,6 +53,7 @@ def simulate(
 ) -> None:
     """Run a roster's nights on a throwaway local AWS."""
     from dayroll.local import simulation
+    from dayroll.memberships.roster.file import read_roster
 
     first = first or date_at(check_zone(timezone), Clock().now()) + DAY
     last = last or first + (_DEFAULT_NIGHTS - 1) * DAY
