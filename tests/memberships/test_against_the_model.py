@@ -33,7 +33,7 @@ def test_simulated_months_with_outages_agree_with_the_model(
     ]
     plan = SimulationPlan(FIRST, FIRST + 29 * DAY, zone, grace, outages)
     text = "\n".join(["membership_id,starts_on,ends_on,grace_days", *rows])
-    result = simulate(roster(text), plan, ministack_url)
+    result = simulate(roster(text, ends="inclusive"), plan, ministack_url)
 
     nights = [d for d in plan.dates if not any(a <= d <= b for a, b in outages)]
     expected = {night: {"changed": 0, "detected": 0} for night in nights}

@@ -40,7 +40,7 @@ def roster(text, tenant="gym", zone=None, today="06-01", **options):
 
 
 def load(app, *rows, tenant="gym", header="membership_id,starts_on,ends_on", **how):
-    answers = {"cancelled": "now", "ends": "inclusive", "trust": "dates"}
+    answers = {"cancelled": "now", "ends": "inclusive", "trust": "dates", "shared_ids": True}
     (report,) = app.rosters.load(roster("\n".join([header, *rows]), tenant, **answers), **how)
     return report
 
