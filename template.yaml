@@ -29,6 +29,12 @@ Parameters:
     Type: String
     Default: ""
     Description: An address to subscribe to the alarm topic.
+  ConsumerConcurrency:
+    Type: Number
+    Default: 5
+    MinValue: 3
+    MaxValue: 1000
+    Description: Consumers that run at once. Leave room in the account's concurrency for the API.
   Architecture:
     Type: String
     Default: arm64
@@ -237,6 +243,9 @@ Resources:
       MemorySize: 1769 # One whole core.
       LoggingConfig: {LogGroup: !Ref Logs}
       Role: !GetAtt ConsumerRole.Arn
+      Environment:
+        Variables:
+          DAYROLL_CONSUMER_CONCURRENCY: !Ref ConsumerConcurrency
       Events:
         Work:
           Type: SQS
@@ -244,7 +253,7 @@ Resources:
             Queue: !GetAtt Queue.Arn
             BatchSize: 1 # So that no workspace waits behind a large one.
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 50} # Occurrences that run at once.
+            ScalingConfig: {MaximumConcurrency: !Ref ConsumerConcurrency}
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -294,7 +303,7 @@ Resources:
                 Action: [sqs:SendMessage]
                 Resource: !GetAtt Queue.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
                 Action: [dynamodb:Query]
@@ -482,23 +491,35 @@ Resources:
 
   DispatcherSilent:
     Type: AWS::CloudWatch::Alarm
+    DependsOn: Dispatcher
     Properties:
       AlarmDescription: No tick has finished for ten minutes.
-      Namespace: Dayroll
-      MetricName: Heartbeat
-      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
-      Statistic: Sum
+      Metrics:
+        # Left missing, the minutes would be judged by older data, and the alarm would ring late.
+        - {Id: filled, Expression: "FILL(ticks, 0)"}
+        - Id: ticks
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: Dayroll
+              MetricName: Heartbeat
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+            Stat: Sum
+            Period: 60
       ComparisonOperator: LessThanThreshold
       Threshold: 1
-      Period: 300
-      EvaluationPeriods: 2
+      EvaluationPeriods: 10
       TreatMissingData: breaching
+      # A new stack has no ticks to show for the time before its dispatcher existed.
+      WarmUpConfiguration:
+        WarmUpPeriodDurationInMinutes: 10
+        OnlyStartEvaluatingAfterWarmUpPeriodEnds: true
       AlarmActions: [!Ref Alarms]
 
   WorkOverdue:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An occurrence has waited over 15 minutes to start, or has continued for over a day.
+      AlarmDescription: A sweep is unfinished, or a message untaken, after 15 minutes; or a job has waited or continued for a day.
       Namespace: Dayroll
       MetricName: DispatchLagSeconds
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
@@ -521,6 +542,62 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       Period: 300
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  # SchedulePaused is silent about a second pause while it is still on for the first.
+  ScheduleNewlyPaused:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A schedule has just paused itself.
+      Metrics:
+        - {Id: filled, Expression: "FILL(pauses, 0)"}
+        - Id: pauses
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: Dayroll
+              MetricName: SchedulesNewlyPaused
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+            Stat: Sum
+            Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 3 # A value can arrive after its own minute was evaluated as 0.
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  FunctionsThrottled:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda refused to run a function, as the account has no concurrency left.
+      Metrics:
+        - {Id: total, Expression: SUM(METRICS())}
+        - Id: dispatcher
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref Dispatcher}]}
+            Stat: Sum
+            Period: 300
+        - Id: consumer
+          ReturnData: false
+          MetricStat:
+            Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref Consumer}]}
+            Stat: Sum
+            Period: 300
+        - !If
+          - HasApi
+          - Id: api
+            ReturnData: false
+            MetricStat:
+              Metric: {Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{Name: FunctionName, Value: !Ref ApiFunction}]}
+              Stat: Sum
+              Period: 300
+          - !Ref AWS::NoValue
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
       EvaluationPeriods: 1
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]

@@ -2,13 +2,20 @@
 
 import sys
 
-from benchmarks import bill, files, interfaces, nights, pipelines, rosters
+from benchmarks import bill, files, interfaces, limits, nights, pipelines, rosters
 
 ALL = {
     run.__name__: run
     for run in (
-        *(nights.sweep, nights.quiet, nights.dispatch, nights.fairness, rosters.rosters),
-        files.files,
+        *(
+            nights.sweep,
+            nights.units,
+            nights.quiet,
+            nights.dispatch,
+            nights.fairness,
+            rosters.rosters,
+        ),
+        *(limits.quotas, limits.consumers, files.files),
         *(interfaces.door, interfaces.cold, pipelines.backfill, pipelines.orders, bill.bill),
     )
 }

@@ -4,11 +4,13 @@ import json
 from datetime import timedelta
 
 from benchmarks.meter import measured, stack
+from benchmarks.units import billed
 from dayroll import StageKey, every
 from dayroll.memberships import store
 from dayroll.memberships.history import Cause
 from dayroll.memberships.plan import Change
 from dayroll.memberships.writer import MembershipWriter
+from dayroll.outbox.store import put_for_writer_to_publish
 from dayroll.workspaces.workspace import WorkspaceSettings
 from tests.support import wire
 from tests.support.scenes import at, day, load, many, swept
@@ -36,6 +38,7 @@ def usual_design(box, holdings):
             *_, writes, journal_entry = MembershipWriter(box.backend).prepare(
                 workspace, old, change
             )
+            writes.append(put_for_writer_to_publish(journal_entry))
             actions = [{write.action: {"TableName": table, **write.request}} for write in writes]
             dynamodb.transact_write_items(TransactItems=actions)
             detail = json.dumps(journal_entry.events[0])
@@ -118,3 +121,19 @@ def fairness():
         with wire.intercepted(box.app, wire.once(lambda call: call.mentions("DUE#gym"), meanwhile)):
             box.deliver(large)
         yield "A small night finishes during a large one", str(done == [True])
+
+
+def units():
+    for name, prefix in {"short": "m", "36-character": "m" * 30}.items():
+        with stack() as box:
+            box.app.workspaces.change("gym", grace_days=3)
+            load(box.app, *many(1000, "2026-06-02", prefix))
+            box.run_until(at("06-02", "12:00"))
+            with billed(box.app) as used:
+                box.run_until(at("06-03"))
+            assert swept(box.app, "06-03")["changed"] == 1000
+        total, on_table = (used[kind] / 1000 for kind in ("write", "of which on the table"))
+        yield (
+            f"Write units of entering grace, {name} ids",
+            f"{total:.2f}, {on_table:.2f} on the table",
+        )

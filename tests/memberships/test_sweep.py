@@ -183,6 +183,7 @@ def test_three_sweeps_at_once_give_one_detection_and_one_event(large):
     large.jump_to(at("06-02"))
     stage, together = sweep_job(large.backend).stages[SWEEP], Barrier(3)
     run = {"tenant_id": "gym", "business_date": day("06-02"), "continued": False, "options": {}}
+    run["time_left"] = timedelta(minutes=5)
 
     def all_have_read(call):
         if refreshes(call):

@@ -161,10 +161,10 @@ def test_repeated_ticks_and_doubled_messages_give_one_completion(box, app):
     box.tick(), box.tick()
     (message,) = box.take_messages()
     assert json.loads(message["Body"]) == {
-        "format": 1,
+        "format": 2,
         "tenant_id": "gym",
         "job": "sweep",
-        "run_id": "scheduled-2026-06-02",
+        "claim": 1,
     }
     assert box.deliver(message) and box.deliver(message)
     assert len(runs(app)) == 1

@@ -85,7 +85,7 @@ def test_a_format_1_erasure_refuses_an_old_rejoin_and_takes_a_new_one(stored):
 def test_a_record_stays_in_format_1_until_it_holds_something_new(stored):
     stored.run_until(at("06-03", "00:10"))
     keys = [("MEMBERSHIP#gym", "due"), ("SCHEDULE#gym", "sweep"), ("WORKSPACE#gym", "WORKSPACE")]
-    assert [format_of(stored, *key) for key in keys] == [1, 1, 1]
+    assert [format_of(stored, *key) for key in keys] == [1, 2, 1]  # A schedule counts its claims.
     stored.app.memberships.freeze("gym", "due")
     stored.app.workspaces.change("gym", grace_days=9)
     assert [format_of(stored, *key) for key in keys] == [2, 2, 1]
@@ -166,4 +166,7 @@ def test_every_field_that_format_1_lacks_is_marked_so_that_older_code_refuses_it
         for root in roots
         for kind in stored_dataclasses(root)
     }
-    assert unmarked == json.loads((ROOT / "tests/data/format-1-fields.json").read_text())
+    in_format_1 = json.loads((ROOT / "tests/data/format-1-fields.json").read_text())
+    in_format_1["Pace"].remove("come_back_at")  # A hint that is no longer kept.
+    assert {kind: unmarked[kind] for kind in in_format_1} == in_format_1
+    assert unmarked.keys() - in_format_1.keys() == {"Manifest", "Place"}  # Always in format 2.

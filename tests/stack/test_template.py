@@ -19,7 +19,7 @@ from dayroll.local.invocation import Context
 from dayroll.local.template import properties, template
 from dayroll.metrics import Metric
 from dayroll.outbox.entries import EventType
-from dayroll.schedules import invoke, machine, run
+from dayroll.schedules import machine, run
 from tests.support import policies, wire
 from tests.support.scenes import ROOT, at, enrol
 
@@ -33,7 +33,7 @@ def of_type(kind):
 def test_timeouts_lease_and_visibility_agree():
     timeout = timedelta(seconds=properties("Consumer")["Timeout"])
     queue, dead = properties("Queue"), properties("DeadLetters")
-    assert run.RESERVE < invoke.MIN_STAGE_TIME < timeout < machine.LEASE
+    assert run.RESERVE < run.MIN_STAGE_TIME < timeout < machine.LEASE
     assert queue["VisibilityTimeout"] >= 6 * timeout.total_seconds()
     assert dead["MessageRetentionPeriod"] > queue["MessageRetentionPeriod"]
     assert properties("Dispatcher")["Timeout"] < 60
@@ -110,7 +110,11 @@ def test_alarms_and_the_dashboard_watch_only_metrics_that_are_emitted(eventful):
     assert emitted == {(NAMESPACE, metric, "service") for metric in Metric}
     assert json.loads(eventful.metrics[-1])["service"] == eventful.app._backend.aws.stack.stack_name
     alarms = [properties(name) for name in of_type("AWS::CloudWatch::Alarm")]
-    watched = {(a["Namespace"], a["MetricName"], a["Dimensions"][0]["Name"]) for a in alarms}
+    metrics = [a for a in alarms if "MetricName" in a]
+    metrics += [
+        m["MetricStat"]["Metric"] for a in alarms for m in a.get("Metrics", ()) if "MetricStat" in m
+    ]
+    watched = {(m["Namespace"], m["MetricName"], m["Dimensions"][0]["Name"]) for m in metrics}
     widgets = json.loads(properties("Dashboard")["DashboardBody"]["Fn::Sub"])["widgets"]
     watched |= {tuple(m[:3]) for widget in widgets for m in widget["properties"]["metrics"]}
     assert {metric for metric in watched if not metric[0].startswith("AWS/")} == emitted

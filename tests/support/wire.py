@@ -48,8 +48,11 @@ def error(code, status=400, **more):
 
 
 @contextmanager
-def intercepted(app, answer, services=SERVICES):
-    """`answer(call)` returns a reply, raises, or returns None to let the call through."""
+def intercepted(app, answer, services=SERVICES, sleep=lambda seconds: None):
+    """`answer(call)` returns a reply, raises, or returns None to let the call through.
+
+    The SDK waits between its retries with `sleep`.
+    """
     hooks = []
     for service in services:
         client = app._backend.aws.client(service)
@@ -61,7 +64,7 @@ def intercepted(app, answer, services=SERVICES):
         client.meta.events.register("before-send", hook)
         hooks.append((client, hook))
     try:
-        with patch("botocore.endpoint.time", SimpleNamespace(sleep=lambda seconds: None)):
+        with patch("botocore.endpoint.time", SimpleNamespace(sleep=sleep)):
             yield
     finally:
         for client, hook in hooks:

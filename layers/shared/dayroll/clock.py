@@ -21,6 +21,9 @@ class Clock:
     def sleep(self, seconds: float) -> None:
         sleep(seconds)
 
+    def sleep_until(self, instant: datetime) -> None:
+        self.sleep(max(0, (instant - self.now()).total_seconds()))
+
 
 def check_date(what: str, value: date) -> date:
     if not isinstance(value, date) or isinstance(value, datetime):

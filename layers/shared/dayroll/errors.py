@@ -29,6 +29,13 @@ class Unavailable(Exception):
     """AWS kept refusing, or other writers kept winning. The same call may be repeated."""
 
 
+class Throttled(Unavailable):
+    """DynamoDB kept throttling for as long as the caller could wait."""
+
+    def __str__(self) -> str:
+        return "DynamoDB is throttling requests; what was done is kept, and it is safe to repeat"
+
+
 class UnreadableRecord(ValueError):
     """A stored record is damaged, or is in a later format than this release knows."""
 

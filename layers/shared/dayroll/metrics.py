@@ -9,6 +9,7 @@ class Metric(StrEnum):
     DISPATCH_LAG = "DispatchLagSeconds"
     FAILURES = "Failures"
     PAUSED = "SchedulesPaused"
+    NEWLY_PAUSED = "SchedulesNewlyPaused"
     TERMINATIONS = "Terminations"
     OLDEST_UNPUBLISHED = "OldestUnpublishedSeconds"
     API_ERRORS = "ApiErrors"

@@ -1,6 +1,7 @@
 """The HTTP API's Lambda handler."""
 
 import threading
+from datetime import timedelta
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -10,8 +11,10 @@ from dayroll.api.paths import canonical_path
 from dayroll.api.resolver import resolver
 from dayroll.app import Dayroll
 from dayroll.backend import Backend
-from dayroll.handlers.base import Handler
+from dayroll.handlers.base import Handler, time_left
 
+# Retries end this long into a request, so that a caller has its 503 within ten seconds.
+_RETRY_FOR = timedelta(seconds=7)
 # The resolver keeps the request that it is serving on its class, and the console calls on threads.
 _resolver_lock = threading.Lock()
 
@@ -20,6 +23,9 @@ class Api(Handler):
     """The Lambda handler behind the HTTP API's gateway: `Api()`."""
 
     _app: Dayroll | None = None
+
+    def _time_to_keep(self, context: LambdaContext) -> timedelta:
+        return max(time_left(context) - _RETRY_FOR, super()._time_to_keep(context))
 
     def _handle(
         self, backend: Backend, event: dict[str, Any], context: LambdaContext

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import boto3
 from botocore.config import Config
 
-from dayroll.aws import dynamodb_json
+from dayroll.aws import deadlines, dynamodb_json, throttling
 from dayroll.aws.stack import Stack
 from dayroll.clock import Clock
 
@@ -58,8 +58,10 @@ class Aws:
                 self._clients[service] = self.session.client(
                     cast(Any, service), config=config, endpoint_url=self._endpoint_url
                 )
+                deadlines.install(self._clients[service])
                 if service == "dynamodb":
                     dynamodb_json.install(self._clients[service])
+                    throttling.install(self._clients[service])
             return self._clients[service]
 
     @property

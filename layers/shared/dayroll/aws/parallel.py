@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import islice
 from typing import TypeVar
 
@@ -36,7 +37,8 @@ def parallel_map(work: Callable[[T], R], items: Iterable[T], max_threads: int) -
     # Leaving the pool joins its threads, which Lambda would otherwise freeze.
     with ThreadPoolExecutor(threads) as pool:
         try:
-            for future in [pool.submit(work_until_done) for _ in range(threads)]:
+            contexts = [copy_context() for _ in range(threads)]  # These carry the deadline.
+            for future in [pool.submit(context.run, work_until_done) for context in contexts]:
                 future.result()
         finally:
             stop.set()

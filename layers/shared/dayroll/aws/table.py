@@ -1,7 +1,8 @@
 """Every request to DynamoDB, with the retries that the SDK leaves to its callers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from dayroll.aws.parallel import chunks, parallel_map
 from dayroll.aws.queries import IndexHit, Query
 from dayroll.aws.retries import TRIES, retries
 from dayroll.aws.rows import Item, Key, Row, Write, item_size
+from dayroll.aws.throttling import THROTTLING_CODES, WriteRate, while_throttled
 from dayroll.paging import Page, every
 
 RowT = TypeVar("RowT", bound=Row)
@@ -27,7 +29,9 @@ _PAGE_BYTES = 2 * 2**20
 _READ_BYTES = 16 * 2**20
 _MAX_READ_ITEMS = 500
 _CONDITION_FAILED = "ConditionalCheckFailed"
-_TRANSIENT = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
+_EXPECTED_FAILURES = {_CONDITION_FAILED, "TransactionConflict", *THROTTLING_CODES}
+
+_Failures = dict[Write, str]  # The error code of each write that failed. Empty means success.
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,8 @@ class Table:
         return model.load(item) if item else None
 
     def get_item(self, key: Key) -> Item | None:
-        reply = self._client.get_item(
-            TableName=self._name, Key=key.serialize(), ConsistentRead=True
+        reply = self._read(
+            self._client.get_item, TableName=self._name, Key=key.serialize(), ConsistentRead=True
         )
         item: Item | None = reply.get("Item")
         return item
@@ -69,9 +73,10 @@ class Table:
 
     def _batch_get(self, keys: list[Key]) -> list[Item]:
         items: list[Item] = []
-        todo = {self._name: {"Keys": [key.serialize() for key in keys], "ConsistentRead": True}}
-        for _ in retries(self._aws.clock, "reading a batch of items"):
-            reply = self._client.batch_get_item(RequestItems=todo)
+        wanted = [key.serialize() for key in keys]
+        todo: Any = {self._name: {"Keys": wanted, "ConsistentRead": True}}
+        for _ in while_throttled(self._aws.clock):
+            reply = self._read(self._client.batch_get_item, RequestItems=todo)
             items += reply["Responses"].get(self._name, [])
             if not (todo := reply.get("UnprocessedKeys")):
                 break
@@ -81,7 +86,7 @@ class Table:
         self, query: Query, cursor: str | None = None, limit: int | None = None
     ) -> Page[Item]:
         request = query.request(cursor) | ({"Limit": limit} if limit else {})
-        reply = self._client.query(TableName=self._name, **request)
+        reply = self._read(self._client.query, TableName=self._name, **request)
         return Page(reply["Items"], query.cursor(reply.get("LastEvaluatedKey")))
 
     def query_then_get(
@@ -120,34 +125,53 @@ class Table:
     def count(self, query: Query) -> int:
         def read(cursor: str | None) -> Page[int]:
             request = query.request(cursor)
-            reply = self._client.query(TableName=self._name, Select="COUNT", **request)
+            reply = self._read(self._client.query, TableName=self._name, Select="COUNT", **request)
             return Page([reply["Count"]], query.cursor(reply.get("LastEvaluatedKey")))
 
         return sum(every(read))
 
-    def commit(self, writes: WriteGroup) -> CommitResult:
-        """Make all the writes or none. Conflicts and throttling are retried here."""
+    def _read(self, operation: Callable[..., dict[str, Any]], **request: Any) -> dict[str, Any]:
+        for _ in while_throttled(self._aws.clock):
+            try:
+                reply = operation(**request)
+                break
+            except ClientError as error:
+                if _code_of(error) not in THROTTLING_CODES:
+                    raise
+        return reply
+
+    def commit(self, writes: WriteGroup, rate: WriteRate | None = None) -> CommitResult:
+        """Make all the writes or none. Conflicts and throttling are retried here.
+
+        A bulk job passes its `rate`, and so gives way to single writes.
+        """
         for _ in retries(self._aws.clock, "committing a transaction"):
-            failures = self._try_transaction(writes)
+            failures = self._try_past_throttling(writes, rate)
             refused = [write for write, code in failures.items() if code == _CONDITION_FAILED]
             if refused or not failures:
                 break
         return CommitResult(refused)
 
-    def commit_each(self, groups: Sequence[WriteGroup]) -> list[bool]:
+    def commit_each(
+        self, groups: Sequence[WriteGroup], rate: WriteRate | None = None
+    ) -> list[bool]:
         """Commit independent groups, packed many to a transaction. Returns which were written."""
-        packs = parallel_map(self._commit_pack, _packs(groups), self._aws.workers)
-        written = {id(group) for pack in packs for group in pack}
-        return [id(group) in written for group in groups]
+        commit = partial(self.commit_pack, rate=rate)
+        packed = [groups[indexes.start : indexes.stop] for indexes in packs(groups)]
+        results = parallel_map(commit, packed, self._aws.workers)
+        return [ok for written in results for ok in written]
 
-    def _commit_pack(self, groups: list[WriteGroup]) -> list[WriteGroup]:
-        """Return the groups that were written.
+    def commit_pack(self, pack: Sequence[WriteGroup], rate: WriteRate | None) -> list[bool]:
+        """Commit groups that fit one transaction. Returns which were written.
 
         One refused group cancels the whole transaction, so the others are sent again without it.
-        On the last try, a group that still meets conflicts or throttling is dropped too.
+        On the last try, a group that still meets conflicts is dropped too. With no `rate`, so is
+        one that is still throttled: one hot partition then holds up no other tenant.
         """
+        send = partial(self._try_past_throttling, rate=rate) if rate else self._try_transaction
+        groups = pack
         for number in retries(self._aws.clock, "committing a pack of writes"):
-            while failures := self._try_transaction([write for group in groups for write in group]):
+            while failures := send([write for group in groups for write in group]):
                 dropped = {
                     write
                     for write, code in failures.items()
@@ -158,10 +182,22 @@ class Table:
                 groups = [group for group in groups if dropped.isdisjoint(group)]
             if not failures:
                 break
-        return groups
+        written = set(map(id, groups))
+        return [id(group) in written for group in pack]
 
-    def _try_transaction(self, writes: WriteGroup) -> dict[Write, str]:
-        """Send once. Returns the error code of each write that failed; empty means success."""
+    def _try_past_throttling(self, writes: WriteGroup, rate: WriteRate | None) -> _Failures:
+        """Send until the outcome is something other than throttling. Raises Throttled."""
+
+        def attempt() -> _Failures | None:
+            codes = (failures := self._try_transaction(writes)).values()
+            is_throttled = _CONDITION_FAILED not in codes and not THROTTLING_CODES.isdisjoint(codes)
+            return None if is_throttled else failures
+
+        if rate:
+            return rate.send(len(writes), attempt)
+        return next(f for _ in while_throttled(self._aws.clock) if (f := attempt()) is not None)
+
+    def _try_transaction(self, writes: WriteGroup) -> _Failures:
         try:
             if len(writes) == 1 and writes[0].action == "Put":  # PutItem costs half as much.
                 self._client.put_item(TableName=self._name, **writes[0].request)
@@ -169,28 +205,31 @@ class Table:
                 actions = [{w.action: {"TableName": self._name, **w.request}} for w in writes]
                 self._client.transact_write_items(TransactItems=actions)
         except ClientError as error:
-            code = error.response["Error"]["Code"].removesuffix("Exception")
-            if code == "TransactionCanceled":
+            if (code := _code_of(error)) == "TransactionCanceled":
                 codes = [reason["Code"] for reason in error.response["CancellationReasons"]]
             else:
                 codes = ["TransactionConflict" if code == "TransactionInProgress" else code]
+                codes *= len(writes)
             failures = {w: code for w, code in zip(writes, codes, strict=False) if code != "None"}
-            if not failures or not set(failures.values()) <= {_CONDITION_FAILED, *_TRANSIENT}:
+            if not failures or not set(failures.values()) <= _EXPECTED_FAILURES:
                 raise
             return failures
         return {}
 
 
-def _packs(groups: Sequence[WriteGroup]) -> Iterator[list[WriteGroup]]:
-    """Split groups into packs that each fit one transaction."""
-    pack: list[WriteGroup] = []
-    actions = characters = 0
-    for group in groups:
+def _code_of(error: ClientError) -> str:
+    return error.response["Error"]["Code"].removesuffix("Exception")
+
+
+def packs(groups: Sequence[WriteGroup]) -> Iterator[range]:
+    """Split groups into packs that each fit one transaction. Yields each pack's indexes."""
+    first = actions = characters = 0
+    for index, group in enumerate(groups):
         size = sum(item_size(write.request.get("Item", {})) for write in group)
-        if pack and (actions + len(group) > _MAX_ACTIONS or characters + size > _MAX_CHARACTERS):
-            yield pack
-            pack, actions, characters = [], 0, 0
-        pack.append(group)
+        is_full = actions + len(group) > _MAX_ACTIONS or characters + size > _MAX_CHARACTERS
+        if index > first and is_full:
+            yield range(first, index)
+            first, actions, characters = index, 0, 0
         actions, characters = actions + len(group), characters + size
-    if pack:
-        yield pack
+    if groups:
+        yield range(first, len(groups))

@@ -11,8 +11,9 @@ from dayroll.cli.output import counted
 from dayroll.cli.schedules import print_schedules, report_request
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.ids import SYSTEM_TENANT
-from dayroll.memberships.sweep_names import SWEEP_JOB, sweep_options
+from dayroll.memberships.sweep_names import sweep_options
 from dayroll.paging import every
+from dayroll.schedules.schedule import SWEEP_JOB
 
 commands = group("")
 

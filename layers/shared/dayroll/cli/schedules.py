@@ -25,10 +25,9 @@ from dayroll.cli.arguments import (
 from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
 from dayroll.errors import InvalidInput, Unavailable
-from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.paging import every
 from dayroll.schedules.health import LATE_AFTER, ScheduleHealth
-from dayroll.schedules.schedule import Occurrence, OccurrenceStatus
+from dayroll.schedules.schedule import SWEEP_JOB, Occurrence, OccurrenceStatus
 from dayroll.schedules.service import PAUSE_REASON
 
 commands = group("Add, pause, resume, rerun and backfill scheduled jobs.")

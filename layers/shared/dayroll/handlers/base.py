@@ -5,12 +5,14 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from dayroll.aws.deadlines import deadline
 from dayroll.backend import Backend
 
 NAMESPACE = "Dayroll"
@@ -37,9 +39,14 @@ class Handler(ABC):
         if self._logger:
             self._logger.append_keys(request_id=context.aws_request_id)
         try:
-            return self._handle(self._backend, event, context)
+            with deadline(partial(time_left, context), keep=self._time_to_keep(context)):
+                return self._handle(self._backend, event, context)
         finally:
             self._emit_metrics(self._backend)
+
+    def _time_to_keep(self, context: LambdaContext) -> timedelta:
+        """Return how much of the invocation's time must be left when retries end."""
+        return timedelta(seconds=3)
 
     @abstractmethod
     def _handle(

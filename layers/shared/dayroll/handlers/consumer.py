@@ -1,6 +1,7 @@
 """The consumer's Lambda handler, which the queue invokes."""
 
 import logging
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,10 +14,12 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from dayroll.backend import Backend
+from dayroll.errors import InvalidInput
 from dayroll.handlers.base import Emit, Handler, time_left
 from dayroll.idempotency.purge import purge_job
 from dayroll.memberships.sweep.job import sweep_job
 from dayroll.schedules import messages
+from dayroll.schedules.consumer_slots import DEFAULT_CONSUMERS, MIN_CONSUMERS
 from dayroll.schedules.invoke import invoke_queued
 from dayroll.schedules.job import Job, jobs_by_name
 
@@ -27,9 +30,17 @@ class Consumer(Handler):
     """The Lambda handler that runs your jobs and the built-in ones: `Consumer(jobs=[visits])`."""
 
     def __init__(
-        self, jobs: Iterable[Job] = (), backend: Backend | None = None, emit: Emit = print
+        self,
+        jobs: Iterable[Job] = (),
+        backend: Backend | None = None,
+        emit: Emit = print,
+        consumers: int | None = None,
     ) -> None:
         super().__init__(backend, emit)
+        from_stack = os.environ.get("DAYROLL_CONSUMER_CONCURRENCY", DEFAULT_CONSUMERS)
+        self._consumers = consumers or int(from_stack)
+        if self._consumers < MIN_CONSUMERS:
+            raise InvalidInput(f"a stack needs at least {MIN_CONSUMERS} consumers")
         self._own_jobs = jobs_by_name(jobs).values()
         if backend:
             self._all_jobs(backend)  # Refuses a clash with a built-in job before any message.
@@ -45,9 +56,8 @@ class Consumer(Handler):
 
         def handle_record(record: SQSRecord) -> None:
             try:
-                invoke_queued(
-                    backend, jobs, messages.parse(record.body), lambda: time_left(context)
-                )
+                message = messages.parse(record.body)
+                invoke_queued(backend, jobs, message, lambda: time_left(context), self._consumers)
             except Exception:
                 log.exception("message not handled", extra={"message_id": record.message_id})
                 raise

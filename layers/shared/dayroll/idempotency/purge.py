@@ -1,11 +1,12 @@
 """The daily job that deletes expired idempotency records."""
 
-from datetime import time
+from datetime import time, timedelta
 from functools import partial
 
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Query
 from dayroll.aws.rows import Key, sortable_time
+from dayroll.aws.throttling import WriteRate
 from dayroll.backend import Backend
 from dayroll.idempotency.records import is_expired
 from dayroll.paging import MAX_PAGE, pages
@@ -22,13 +23,14 @@ def purge_job(backend: Backend) -> Job:
 
 def _purge(backend: Backend, run: Run) -> Outcome:
     now = backend.clock.now()
+    rate = WriteRate(backend.clock, patience=timedelta(seconds=20))
     purged = run.restore("purged") if run.continued else 0
     for shard in rows.shards("IDEMPOTENCY"):
         query = Query(shard, Index.DUE, last=sortable_time(now))
         for page in pages(partial(backend.table.query, query, limit=MAX_PAGE)):
             # The condition closes the race with a request that reuses an expired key.
             deletes = [[rows.delete(Key.of(item), is_expired(now))] for item in page.items]
-            purged += sum(backend.table.commit_each(deletes))
+            purged += sum(backend.table.commit_each(deletes, rate))
             if page.cursor and run.out_of_time:
                 run.checkpoint("purged", purged)
                 return run.continue_later()

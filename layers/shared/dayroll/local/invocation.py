@@ -20,7 +20,7 @@ def check_aware(instant: datetime) -> datetime:
 
 
 class JumpingClock(Clock):
-    """Stands still until it is set. Waiting takes no time."""
+    """Stands still until it is set, or a stage waits for its turn. Backing off takes no time."""
 
     def __init__(self, now: datetime) -> None:
         self.set(now)
@@ -33,6 +33,9 @@ class JumpingClock(Clock):
 
     def sleep(self, seconds: float) -> None:
         pass
+
+    def sleep_until(self, instant: datetime) -> None:
+        self.set(max(instant, self._now))
 
 
 class Context(LambdaContext):

@@ -10,9 +10,9 @@ from dayroll.errors import InvalidInput, Unavailable
 from dayroll.local.box import Sandbox, sandbox
 from dayroll.local.emulator import emulator
 from dayroll.memberships.roster.records import ImportReport, Roster
-from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.outbox.entries import Event
 from dayroll.paging import MAX_PAGE, every
+from dayroll.schedules.schedule import SWEEP_JOB
 from dayroll.workspaces.workspace import WorkspaceSettings, check_days
 
 MAX_NIGHTS = 3660

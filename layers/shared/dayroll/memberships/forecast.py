@@ -15,9 +15,9 @@ from dayroll.memberships.plan import date_to_plan_for
 from dayroll.memberships.standing import Status
 from dayroll.memberships.sweep.select import Selection, choose_selection, select_holdings
 from dayroll.memberships.sweep.totals import SweepTotals, add_to_totals
-from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.outbox.entries import EventType
 from dayroll.paging import check_limit, decode_cursor, encode_cursor
+from dayroll.schedules.schedule import SWEEP_JOB
 from dayroll.schedules.store import ScheduleStore
 from dayroll.workspaces.workspace import Workspace
 
@@ -78,10 +78,10 @@ class Forecasts:
         totals = SweepTotals(choose_selection(self._backend, workspace, today, select_all))
         preview = SweepPreview(today, totals, [], [])
         for membership in self._selected(tenant_id, totals.selection, today, preview.unreadable):
-            totals.examined += 1
             day = date_to_plan_for(workspace, membership, today, now)
-            if refreshed := refresh_cache(workspace, membership, membership.facts, day):
-                add_to_totals(totals, refreshed)
+            refreshed = refresh_cache(workspace, membership, membership.facts, day)
+            add_to_totals(totals, refreshed)
+            if refreshed:
                 preview.changes.extend(_expected(membership, refreshed))
         return preview
 

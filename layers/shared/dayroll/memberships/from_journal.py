@@ -10,7 +10,7 @@ from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.membership import Cache, Membership
 from dayroll.memberships.stamps import NO_STAMPS, UNSTAMPED, CancellationLog, Stamps
 from dayroll.memberships.standing import ENDED, Status
-from dayroll.memberships.sweep_names import SWEEP_JOB
+from dayroll.schedules.schedule import SWEEP_JOB
 
 
 def with_format_1_stamps(backend: Backend, tenant_id: str, membership: Membership) -> Membership:

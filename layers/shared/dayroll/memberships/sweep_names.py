@@ -1,8 +1,7 @@
-"""The names under which the sweep is scheduled, recorded and requested."""
+"""The names under which the sweep is recorded and requested."""
 
 from collections.abc import Mapping
 
-SWEEP_JOB = "sweep"
 SWEEP_STAGE = "memberships.sweep"
 _SELECT_ALL = "all"
 

@@ -1,6 +1,6 @@
 """The one path by which a membership changes: read, plan, commit, publish."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
 from typing import NamedTuple
@@ -8,22 +8,23 @@ from typing import NamedTuple
 from dayroll.aws.parallel import parallel_map
 from dayroll.aws.retries import retries
 from dayroll.aws.rows import Write
+from dayroll.aws.throttling import WriteRate
 from dayroll.backend import Backend
 from dayroll.clock import first_instant
 from dayroll.errors import UnreadableRecord
 from dayroll.memberships import from_journal, history, store
 from dayroll.memberships.membership import Membership, even_if_pending
 from dayroll.memberships.plan import Change, Moment, Plan, date_to_plan_for, plan_change
-from dayroll.memberships.sweep_names import SWEEP_JOB
 from dayroll.outbox.entries import JournalEntry
 from dayroll.outbox.store import put_for_writer_to_publish
 from dayroll.schedules import commands
+from dayroll.schedules.schedule import SWEEP_JOB
 from dayroll.schedules.store import ScheduleStore
 from dayroll.workspaces.workspace import WRITE_IN_FLIGHT, Workspace
 
 
 class Prepared(NamedTuple):
-    """A planned change with the writes that commit it. It has no writes if nothing differs."""
+    """A planned change, with its writes and its journal entry. It has none if nothing differs."""
 
     change: Change
     moment: Moment
@@ -38,22 +39,11 @@ class MembershipWriter:
 
     def apply(self, tenant_id: str, change: Change) -> Prepared:
         """Make one change. Returns it as it was committed."""
-        (prepared,) = self._read_and_prepare(tenant_id, [change])
-        self._sweep_again_if_at_midnight([prepared])
-        committed = self.commit(prepared)
-        self.publish([committed])
-        self._sweep_again_if_at_midnight([committed])
+        (prepared,) = self.read_and_prepare(tenant_id, [change])
+        self.sweep_again_if_at_midnight([prepared])
+        committed = self.commit_and_publish(prepared)
+        self.sweep_again_if_at_midnight([committed])
         return committed
-
-    def apply_packed(self, tenant_id: str, changes: Sequence[Change]) -> None:
-        """Make many changes, packed into few transactions. One that conflicts is retried alone."""
-        todo = [p for p in self._read_and_prepare(tenant_id, changes) if p.writes]
-        self._sweep_again_if_at_midnight(todo)
-        written = self._backend.table.commit_each([prepared.writes for prepared in todo])
-        self.publish(prepared for prepared, ok in zip(todo, written, strict=True) if ok)
-        self._sweep_again_if_at_midnight(todo)
-        lost = [prepared.change for prepared, ok in zip(todo, written, strict=True) if not ok]
-        parallel_map(partial(self.apply, tenant_id), lost, self._backend.aws.workers)
 
     def prepare(self, workspace: Workspace, stored: store.Stored, change: Change) -> Prepared:
         """Plan a change against a membership that has been read. Makes no request."""
@@ -70,23 +60,23 @@ class MembershipWriter:
                 writes = store.put_if_version(tenant_id, new, stored, enrolled=new is plan.after)
             if plan.refreshed:
                 entry = history.to_journal_entry(tenant_id, new, plan.refreshed, change.cause, now)
-                writes.append(put_for_writer_to_publish(entry))
         return Prepared(change, moment, plan, writes, entry)
 
-    def commit(self, prepared: Prepared) -> Prepared:
-        """Commit in one transaction. If another writer got in first, read and plan again."""
+    def commit_and_publish(self, prepared: Prepared, rate: WriteRate | None = None) -> Prepared:
+        """Commit in one transaction. If another writer got in first, read and plan again.
+
+        Events that cannot be sent now are sent by a later tick.
+        """
         tenant_id = prepared.moment.workspace.tenant_id
         for _ in retries(self._backend.clock, "changing a membership"):
-            if self._backend.table.commit(prepared.writes).ok:
+            journal = [put_for_writer_to_publish(prepared.entry)] if prepared.entry else []
+            if self._backend.table.commit([*prepared.writes, *journal], rate).ok:
                 break
-            (prepared,) = self._read_and_prepare(tenant_id, [prepared.change])
+            (prepared,) = self.read_and_prepare(tenant_id, [prepared.change])
+        self._backend.outbox.publish([prepared.entry] if prepared.entry else [])
         return prepared
 
-    def publish(self, committed: Iterable[Prepared]) -> None:
-        """Send the changes' events. Any that cannot be sent now are sent by a later tick."""
-        self._backend.outbox.publish([prepared.entry for prepared in committed if prepared.entry])
-
-    def _read_and_prepare(self, tenant_id: str, changes: Sequence[Change]) -> list[Prepared]:
+    def read_and_prepare(self, tenant_id: str, changes: Sequence[Change]) -> list[Prepared]:
         workspace, found = self._store.read(tenant_id, [c.membership_id for c in changes])
         pairs = list(zip(found, changes, strict=True))
         if any(_needs_journal(*pair) for pair in pairs):
@@ -110,7 +100,7 @@ class MembershipWriter:
             )
         return store.Stored(found, version), change
 
-    def _sweep_again_if_at_midnight(self, changes: Sequence[Prepared]) -> None:
+    def sweep_again_if_at_midnight(self, changes: Sequence[Prepared]) -> None:
         """Closes the race between a write planned before midnight and the sweep that follows it.
 
         The sweep may select before the write commits, and miss a change that the write makes due.

@@ -1,7 +1,10 @@
 """Publishing journal entries' events, and reading them back."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -15,32 +18,66 @@ from dayroll.aws.sending import send_events
 from dayroll.aws.table import Table
 from dayroll.errors import Unavailable
 from dayroll.metrics import Metric, Metrics
-from dayroll.outbox import store
+from dayroll.outbox import manifests, store
 from dayroll.outbox.entries import Event, EventType, JournalEntry
+from dayroll.outbox.manifests import Manifest
 from dayroll.paging import MAX_PAGE, Page, check_limit, every
 
 log = logging.getLogger("dayroll")
 
+_COUNTED_EVENTS = {EventType.TERMINATED: Metric.TERMINATIONS, EventType.PAUSED: Metric.NEWLY_PAUSED}
+
 
 class Outbox:
     def __init__(self, aws: Aws, table: Table, metrics: Metrics) -> None:
-        self._aws, self._metrics = aws, metrics
+        self._aws, self._table, self._metrics = aws, table, metrics
         self._store = store.JournalStore(table)
 
     def publish(self, entries: Sequence[JournalEntry]) -> None:
         """Send the entries' events, then mark them published. The tick sends any that failed."""
+        sent = self._send(entries)
+        with _leaving_to_the_tick():
+            self._store.mark_published(sent)
+
+    def open_manifest(self, tenant_id: str, entries: Iterable[JournalEntry]) -> Manifest:
+        """Store a manifest of entries before any is committed, unless they have no events."""
+        manifest = Manifest.new(tenant_id, entries, self._aws.clock.now())
+        if manifest.positions:
+            self._table.commit([manifests.put(manifest, _after_head_start(manifest))])
+        return manifest
+
+    def close_manifest(
+        self,
+        manifest: Manifest,
+        committed: Sequence[JournalEntry],
+        refused: Sequence[JournalEntry],
+        never_sent: Sequence[JournalEntry],
+    ) -> None:
+        """Send the events of what was committed. The manifest keeps the entries left in doubt.
+
+        A refused commit may have been the resend of one that landed, so those entries are read.
+        """
+        with _leaving_to_the_tick():
+            left = manifest.without([*self._send(committed), *never_sent])
+            doubtful = {entry.subject: entry.position for entry in refused if entry.events}
+            landed = self._store.committed_under(replace(manifest, positions=doubtful))
+            if len(self._send(landed)) == len(landed):
+                left = left.without(refused)
+            if left.positions:
+                self._table.commit([manifests.put(left, _after_head_start(manifest))])
+            elif manifest.positions:
+                self._table.commit([manifests.delete(manifest)])
+
+    def _send(self, entries: Sequence[JournalEntry]) -> list[JournalEntry]:
+        """Return the entries whose events the bus took."""
         entries = [entry for entry in entries if entry.events]
         accepted = iter(send_events(self._aws, [e for entry in entries for e in entry.events]))
         sent = [e for e in entries if sum(islice(accepted, len(e.events))) == len(e.events)]
-        terminations = sum(
-            e["type"] == EventType.TERMINATED for entry in sent for e in entry.events
-        )
-        if terminations:
-            self._metrics.add(Metric.TERMINATIONS, terminations)
-        try:
-            self._store.mark_published(sent)
-        except (BotoCoreError, ClientError, Unavailable):
-            log.warning("published events were not marked and will be sent again", exc_info=True)
+        types = Counter(event["type"] for entry in sent for event in entry.events)
+        for event_type, metric in _COUNTED_EVENTS.items():
+            if types[event_type]:
+                self._metrics.add(metric, types[event_type])
+        return sent
 
     def publish_overdue(self, out_of_time: Callable[[], bool]) -> None:
         """Publish the entries that were left to the tick, or whose writer did not send them."""
@@ -55,12 +92,15 @@ class Outbox:
             pages = parallel_map(read_shard, cursors, self._aws.workers)
             entries = []
             for item in (item for page in pages for item in page.items):
-                waited = now - datetime.fromisoformat(item["wake_at"]["S"])
-                self._metrics.record_max(Metric.OLDEST_UNPUBLISHED, waited.total_seconds())
+                send_at = datetime.fromisoformat(item["wake_at"]["S"])
+                self._metrics.record_max(Metric.OLDEST_UNPUBLISHED, (now - send_at).total_seconds())
                 try:
-                    entries.append(store.load(item))
+                    if not manifests.is_manifest(item):
+                        entries.append(store.load(item))
+                    elif not out_of_time():
+                        self._publish_left_behind(manifests.load(item), send_at, now)
                 except Exception:
-                    log.exception("unreadable outbox row", extra={"key": Key.of(item)})
+                    log.exception("outbox row not published", extra={"key": Key.of(item)})
             self.publish(entries)
             if out_of_time():
                 return
@@ -69,6 +109,19 @@ class Outbox:
                 for shard, page in zip(cursors, pages, strict=True)
                 if page.cursor
             }
+
+    def _publish_left_behind(self, manifest: Manifest, send_at: datetime, now: datetime) -> None:
+        """Send what a manifest's writer has committed so far. It may yet commit more."""
+        committed = self._store.committed_under(manifest)
+        sent = self._send(committed)
+        left, age = manifest.without(sent), now - manifest.opened_at
+        if len(sent) < len(committed):  # The time is kept, so that the wait raises the alarm.
+            write = manifests.put(left, send_at, if_exists=True)
+        elif left.positions and age < manifests.WRITER_IS_DEAD_AFTER:
+            write = manifests.put(left, now + age, if_exists=True)
+        else:
+            write = manifests.delete(manifest)
+        self._table.commit([write])
 
     def journal(
         self, tenant_id: str, subject: str, cursor: str | None, limit: int
@@ -112,6 +165,18 @@ class Outbox:
         for part in chunks(
             (item for item in found if store.position_of(item) <= through), MAX_PAGE
         ):
-            unpublished = Page([item for item in part if "wake_at" in item], None).map(store.load)
+            unpublished = Page(self._store.maybe_unpublished(tenant_id, part), None).map(store.load)
             self.republish([event for entry in unpublished.items for event in entry.events])
             self._store.delete(part)
+
+
+def _after_head_start(manifest: Manifest) -> datetime:
+    return manifest.opened_at + store.WRITER_HEAD_START
+
+
+@contextmanager
+def _leaving_to_the_tick() -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError, Unavailable):
+        log.warning("events were not marked as published and will be sent again", exc_info=True)

@@ -1,6 +1,6 @@
 """Journal entries in the table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from pynamodb.attributes import UnicodeAttribute
@@ -8,10 +8,21 @@ from pynamodb.expressions.condition import Condition
 
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Query
-from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Write, join_key, sortable_time
+from dayroll.aws.rows import (
+    Item,
+    Key,
+    RecordAttribute,
+    Row,
+    Write,
+    join_key,
+    sortable_time,
+    version_of,
+)
 from dayroll.aws.table import Table
 from dayroll.errors import Unavailable
+from dayroll.outbox import manifests
 from dayroll.outbox.entries import JournalEntry
+from dayroll.outbox.manifests import Manifest
 from dayroll.paging import Page
 
 SHARDS = rows.shards("OUTBOX")
@@ -33,8 +44,8 @@ def _journal_partition(tenant_id: str, subject: str) -> str:
     return join_key("JOURNAL", tenant_id, subject)
 
 
-def _key(entry: JournalEntry) -> Key:
-    return Key(_journal_partition(entry.tenant_id, entry.subject), f"{entry.position:010}")
+def _key(tenant_id: str, subject: str, position: int) -> Key:
+    return Key(_journal_partition(tenant_id, subject), f"{position:010}")
 
 
 def load(item: Item) -> JournalEntry:
@@ -55,12 +66,21 @@ def put_for_tick_to_publish(entry: JournalEntry) -> Write:
     return _put(entry, send_at=entry.at)
 
 
+def put_under_manifest(entry: JournalEntry, manifest: Manifest) -> Write:
+    """Record an entry that a stored manifest names."""
+    return _put(entry, manifest_token=manifest.token)
+
+
 def _put(
-    entry: JournalEntry, send_at: datetime | None, condition: Condition | None = None
+    entry: JournalEntry,
+    send_at: datetime | None = None,
+    condition: Condition | None = None,
+    manifest_token: str | None = None,
 ) -> Write:
-    """An entry with events counts as unpublished for as long as it is in the wake index."""
-    row = EntryRow(*_key(entry), entry=entry)
+    """An entry counts as unpublished while it is in the wake index, or its manifest names it."""
+    row = EntryRow(*_key(entry.tenant_id, entry.subject, entry.position), entry=entry)
     if entry.events:
+        row.version = manifest_token
         row.list_pk = join_key("EVENTS", entry.tenant_id)
         row.list_sk = join_key(sortable_time(entry.at), row.sk)
         if send_at:
@@ -78,6 +98,19 @@ class JournalStore:
     def mark_published(self, entries: Iterable[JournalEntry]) -> None:
         """The condition closes the race with an erasure, whose deletes must not be undone."""
         self._table.commit_each([[_put(entry, None, Row.pk.exists())] for entry in entries])
+
+    def committed_under(self, manifest: Manifest) -> list[JournalEntry]:
+        """Read a manifest's entries. One with another token is that of a writer who won a race."""
+        keys = [_key(manifest.tenant_id, *place) for place in manifest.positions.items()]
+        found = self._table.get_many(keys).values()
+        return [load(item) for item in found if version_of(item) == manifest.token]
+
+    def maybe_unpublished(self, tenant_id: str, items: Sequence[Item]) -> list[Item]:
+        """Keep the entries that are in the wake index, or whose manifest is still stored."""
+        keys = {token: manifests.key(tenant_id, token) for i in items if (token := version_of(i))}
+        stored = self._table.get_many(keys.values())
+        pending = {token for token, key in keys.items() if key in stored}
+        return [item for item in items if "wake_at" in item or version_of(item) in pending]
 
     def of_subject(
         self, tenant_id: str, subject: str, cursor: str | None, limit: int | None

@@ -16,10 +16,12 @@ from dayroll.schedules.schedule import (
 )
 from dayroll.schedules.timing import Timing
 
-# A night that is unfinished this long after it fell due puts its schedule in trouble.
+# A schedule is in trouble if its sweep is unfinished this long after it fell due, or if no tick or
+# consumer has attended to its night for this long.
 LATE_AFTER = timedelta(minutes=15)
 
 _FINISHED = (NightState.DONE, NightState.CATCH_UP, NightState.SKIPPED)
+_UNDER_WAY = (NightState.RUNNING, NightState.WAITING)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Night:
 class ScheduleHealth:
     """A schedule as callers see it.
 
-    `ok` is false if it is paused, failing, late or stuck. `failures` and `error` are those of
+    `ok` is false if it is paused, failing, late or stuck, but not for waiting its turn.
+    `failures` and `error` are those of
     `next_date`, the first scheduled date that is not finished. `requests` lists unfinished manual
     runs, reruns and backfills. `nights` has up to 14 dates that have fallen due, oldest first.
     """
@@ -60,7 +63,7 @@ class ScheduleHealth:
 def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
     nights = _recent_nights(schedule, now)
     last = nights[-1].state if nights else NightState.DONE
-    on_time = last is NightState.RUNNING and now - schedule.due_at(schedule.next_date) < LATE_AFTER
+    on_time = last in _UNDER_WAY and now - _waiting_since(schedule, now) < LATE_AFTER
     is_stuck = now - (stuck_since(schedule, now) or now) > LATE_AFTER
     return ScheduleHealth(
         schedule.tenant_id,
@@ -83,6 +86,13 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
     )
 
 
+def _waiting_since(schedule: Schedule, now: datetime) -> datetime:
+    """Other jobs than the sweep may take as long as their work, a pace or the line needs."""
+    if schedule.is_sweep:
+        return schedule.due_at(schedule.next_date)
+    return schedule.queued_at or schedule.wake_at or now
+
+
 def _recent_nights(schedule: Schedule, now: datetime) -> list[Night]:
     next_date, latest = schedule.next_date, schedule.latest_due(now)
     finished = [Night(next_date - n * DAY, s) for n, s in enumerate(schedule.nights[::-1], 1)]
@@ -100,5 +110,7 @@ def _unfinished_state(schedule: Schedule, day: date, now: datetime) -> NightStat
     if claimed and claimed.failures:
         is_partial = claimed.status is OccurrenceStatus.PARTIAL
         return NightState.PARTIAL if is_partial else NightState.RETRYING
+    if claimed and schedule.state is ScheduleState.IDLE:
+        return NightState.WAITING
     is_on_its_way = claimed or now - schedule.due_at(day) < LATE_AFTER
     return NightState.RUNNING if is_on_its_way else NightState.MISSED

@@ -11,77 +11,115 @@ from contextlib import suppress
 from datetime import timedelta
 
 from dayroll.aws.retries import retries
+from dayroll.aws.rows import Versioned
 from dayroll.backend import Backend
 from dayroll.batches.batch import BatchStatus, StageKey
 from dayroll.batches.errors import OutputMissing
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
 from dayroll.batches.resolvers import StageUpstreamBatchResolver
-from dayroll.errors import InvalidInput, NotFound
+from dayroll.errors import InvalidInput, NotFound, Throttled
 from dayroll.json_values import as_json_value
 from dayroll.schedules import commands, machine
+from dayroll.schedules.consumer_slots import ConsumerSlot, Place, join_line
 from dayroll.schedules.job import Job, Stage
 from dayroll.schedules.lease import Lease, LeaseLost
 from dayroll.schedules.leftover_batches import fail_leftover_batches
+from dayroll.schedules.machine import Transition
 from dayroll.schedules.messages import Wakeup
 from dayroll.schedules.outcomes import Continue, Failed, Partial, StageResult, Succeeded
 from dayroll.schedules.record import record_result
 from dayroll.schedules.remaining import DayStatus, is_fresh, remaining_stages
-from dayroll.schedules.run import Run
-from dayroll.schedules.schedule import ScheduleState
+from dayroll.schedules.run import MIN_STAGE_TIME, Run
+from dayroll.schedules.schedule import Schedule, ScheduleState
 from dayroll.schedules.settle import has_anything_to_settle
 from dayroll.schedules.store import ScheduleStore
 
 log = logging.getLogger("dayroll")
 
-# After its first stage, an invocation starts no other with less time left than this. The value
-# must be under the consumer's timeout.
-MIN_STAGE_TIME = timedelta(seconds=180)
-
 
 def invoke_queued(
-    backend: Backend, jobs: Mapping[str, Job], message: Wakeup, time_left: Callable[[], timedelta]
+    backend: Backend,
+    jobs: Mapping[str, Job],
+    message: Wakeup,
+    time_left: Callable[[], timedelta],
+    consumers: int,
 ) -> None:
-    """Handle one queue message. If its schedule is not queued, the message is a duplicate."""
-    stored = ScheduleStore(backend).find(message.tenant_id, message.job)
-    if stored is None:
+    """Handle one queue message. After any but a sweep's, serve the line for consumers."""
+    schedules, slot = ScheduleStore(backend), ConsumerSlot(backend, consumers)
+
+    def invoke(stored: Versioned[Schedule]) -> None:
+        tenant_id, job = stored.value.tenant_id, stored.value.job
+        try:
+            _Invocation(backend, Lease(backend, stored), jobs.get(job), time_left, slot).work()
+        except LeaseLost:
+            log.warning("lease lost", extra={"tenant_id": tenant_id, "job": job})
+
+    stored = schedules.find(message.tenant_id, message.job)
+    if stored is None or not message.wakes(stored.value):
         return
     try:
-        _Invocation(backend, Lease(backend, stored), jobs.get(message.job), time_left).work()
-    except LeaseLost:
-        log.warning("lease lost", extra={"tenant_id": message.tenant_id, "job": message.job})
+        invoke(stored)
+        while not stored.value.is_sweep and (place := slot.call_next()):
+            waiting = schedules.find(place.tenant_id, place.job)
+            if waiting is None or waiting.value.in_line_since != place.since:
+                continue
+            if time_left() < MIN_STAGE_TIME:
+                schedules.update(place.tenant_id, place.job, machine.wake_at_next_tick)
+                return
+            invoke(waiting)
+    finally:
+        slot.release()
 
 
 class _Invocation:
     """One consumer's work on one schedule. `job` is None if the job is not deployed."""
 
     def __init__(
-        self, backend: Backend, lease: Lease, job: Job | None, time_left: Callable[[], timedelta]
+        self,
+        backend: Backend,
+        lease: Lease,
+        job: Job | None,
+        time_left: Callable[[], timedelta],
+        slot: ConsumerSlot,
     ) -> None:
         self._backend, self._lease, self._job, self._time_left = backend, lease, job, time_left
-        self._ledger = IngestionBatchLifecycleService(backend)
+        self._slot, self._ledger = slot, IngestionBatchLifecycleService(backend)
 
     def work(self) -> None:
-        """Invoke the queued occurrence, then others that are ready while they keep succeeding."""
-        self._take_lease(ScheduleState.QUEUED)
+        """Invoke the first ready occurrence, then others while they keep succeeding."""
+        self._take_lease()
         while self._lease.held and isinstance(self._invoke_stages(), Succeeded):
             wake_at = self._lease.schedule.wake_at
             if wake_at is None or wake_at > self._backend.clock.now() or self._is_short_of_time():
                 return
-            self._take_lease(ScheduleState.IDLE)
+            self._take_lease()
 
-    def _take_lease(self, from_state: ScheduleState) -> None:
-        """Try for the lease as long as the schedule is in `from_state`. See `lease.held` after."""
+    def _take_lease(self) -> None:
+        """Try for the lease until someone else queues or runs the schedule. See `lease.held` after.
+
+        Work for which there is no slot is put in line instead.
+        """
         lease, clock = self._lease, self._backend.clock
+        as_found = (lease.schedule.state, lease.schedule.claims)
         for _ in retries(clock, "taking a lease"):
-            if lease.schedule.state is not from_state:
+            is_as_found = (lease.schedule.state, lease.schedule.claims) == as_found
+            if not is_as_found or lease.schedule.state is ScheduleState.RUNNING:
                 return
             schedule = commands.sync_job(lease.schedule, self._job) if self._job else lease.schedule
-            transition = machine.take_lease(schedule, clock.now(), lease.owner)
+            transition = machine.take_lease(schedule, now := clock.now(), lease.owner)
+            joins_line = []
+            if transition.schedule.state is ScheduleState.RUNNING and not schedule.is_sweep:
+                is_requested = transition.schedule.active_occurrence.request is not None
+                since = schedule.in_line_since or now
+                place = Place(is_requested, since, schedule.tenant_id, schedule.job)
+                if not self._slot.admits(place):
+                    transition = Transition(machine.wait_in_line(schedule, now))
+                    joins_line = [join_line(place)]
             live_stages = self._job.stages if self._job else ()
             leftovers = fail_leftover_batches(
                 self._backend, lease.schedule, transition, live_stages
             )
-            if lease.commit(transition, leftovers).ok:
+            if lease.commit(transition, [*leftovers, *joins_line]).ok:
                 return
 
     def _invoke_stages(self) -> StageResult:
@@ -111,6 +149,9 @@ class _Invocation:
             return record_result(backend, lease, None, Succeeded(details, completes_date), True)
         except LeaseLost:
             raise
+        except Throttled as error:  # Between stages there is no batch to fail.
+            waits = Failed(error) if run else Continue(timedelta(0))
+            return record_result(backend, lease, run, waits)
         # A stage may call `sys.exit`, or let the cancellation of its own asyncio task escape.
         except (Exception, SystemExit, CancelledError) as error:
             return record_result(backend, lease, run, Failed(error, _upstream_expired(error, run)))

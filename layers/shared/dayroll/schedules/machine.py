@@ -28,6 +28,7 @@ LEASE = timedelta(minutes=6)
 # ends a requested occurrence.
 RETRY_WAITS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60))
 NIGHTS_KEPT = 14
+_LONGEST_WAIT_IN_LINE = timedelta(minutes=15)
 
 
 class Transition(NamedTuple):
@@ -41,7 +42,7 @@ class Transition(NamedTuple):
 def set_wake_time(schedule: Schedule, now: datetime) -> Schedule:
     """Set an idle schedule's `wake_at` to when its next occurrence may start, or to None.
 
-    While an occurrence is stuck continuing, the tick also wakes it every few minutes to report it.
+    While an occurrence is stuck, the tick also wakes it every few minutes to report it.
     """
     if schedule.state is not ScheduleState.IDLE:
         return schedule
@@ -57,13 +58,17 @@ def next_start(schedule: Schedule, now: datetime) -> datetime | None:
 
 
 def stuck_since(schedule: Schedule, now: datetime) -> datetime | None:
-    """Return when a continuing occurrence counts as stuck, a day after its start or resumption."""
-    starts = [
-        occurrence.resumed_at or occurrence.started_at
-        for _, occurrence in _startable(schedule, now)
-        if occurrence.status is OccurrenceStatus.CONTINUING and occurrence.started_at
-    ]
-    return min(starts) + DAY if starts else None
+    """Return when unfinished work begins to count toward the WorkOverdue alarm.
+
+    A sweep does from its start. Another job may keep continuing, or wait in line, for a day.
+    """
+    ready = [occurrence for _, occurrence in _startable(schedule, now)]
+    if schedule.is_sweep:
+        return min(filter(None, (o.resumed_at or o.started_at for o in ready)), default=None)
+    continuing = [o for o in ready if o.status is OccurrenceStatus.CONTINUING]
+    starts = [o.resumed_at or o.started_at for o in continuing]
+    starts += [schedule.in_line_since] if ready else []
+    return min((start + DAY for start in starts if start), default=None)
 
 
 def on_wake(schedule: Schedule, now: datetime) -> Transition:
@@ -80,9 +85,10 @@ def claim(schedule: Schedule, now: datetime) -> Schedule:
     schedule = _request_due_follow_ups(schedule, now)
     ready = next((o for ready_at, o in _startable(schedule, now) if ready_at <= now), None)
     if ready is None:
-        return set_wake_time(schedule, now)
+        return set_wake_time(replace(schedule, in_line_since=None), now)
     return replace(
         schedule,
+        claims=schedule.claims + 1,
         due=ready if ready.kind is OccurrenceKind.SCHEDULED else schedule.due,
         state=ScheduleState.QUEUED,
         active=ready.run_id,
@@ -111,7 +117,24 @@ def take_lease(schedule: Schedule, now: datetime, owner: str) -> Transition:
     occurrence = replace(occurrence, status=OccurrenceStatus.RUNNING, started_at=started_at)
     schedule = with_occurrence(schedule, occurrence)
     leased = replace(schedule, state=ScheduleState.RUNNING, owner=owner, wake_at=now + LEASE)
-    return Transition(leased, ended)
+    return Transition(replace(leased, in_line_since=None), ended)
+
+
+def wait_in_line(schedule: Schedule, now: datetime) -> Schedule:
+    """Leave ready work for the consumer that next has room. The tick also tries it again.
+
+    Those tries grow further apart, because they matter only if that consumer dies. A night that
+    falls due is tried at once, as it goes ahead of requests.
+    """
+    since = schedule.in_line_since or now
+    try_at = now + min(max(now - since, timedelta(seconds=1)), _LONGEST_WAIT_IN_LINE)
+    coming = [ready_at for ready_at, _ in _startable(schedule, now) if ready_at > now]
+    return replace(_idle(schedule), in_line_since=since, wake_at=min([try_at, *coming]))
+
+
+def wake_at_next_tick(schedule: Schedule, now: datetime) -> Transition:
+    """Have the head of the line queued, because the consumer with room is short of time."""
+    return Transition(set_wake_time(schedule, now))
 
 
 def finish_stage(schedule: Schedule, stage: str, batch_id: str) -> Schedule:
@@ -138,6 +161,12 @@ def continue_later(
         open_batch=open_batch,
     )
     return Transition(set_wake_time(_idle(with_occurrence(schedule, occurrence)), now))
+
+
+def wait_out_throttling(schedule: Schedule, now: datetime, error: str) -> Transition:
+    """Have a stage that failed for DynamoDB's throttling tried again, with no failure counted."""
+    noted = with_occurrence(schedule, replace(schedule.active_occurrence, error=error))
+    return continue_later(noted, now, RETRY_WAITS[0], open_batch=None)
 
 
 def fail(

@@ -8,15 +8,23 @@ import msgspec
 
 from dayroll.aws.clients import Aws
 from dayroll.aws.sending import Message, send_messages
-from dayroll.schedules.schedule import Schedule
+from dayroll.schedules.schedule import Schedule, ScheduleState
 
 
 @dataclass(frozen=True)
 class Wakeup:
-    format: Literal[1]
+    format: Literal[1, 2]
     tenant_id: str
     job: str
-    run_id: str | None
+    claim: int | None = None  # The schedule's `claims` when it was queued. Format 1 has none.
+
+    def __post_init__(self) -> None:
+        if self.format > 1 and self.claim is None:
+            raise ValueError("the message names no claim")
+
+    def wakes(self, schedule: Schedule) -> bool:
+        """A copy left over from an earlier claim must not start new work ahead of the queue."""
+        return schedule.state is ScheduleState.QUEUED and self.claim in (None, schedule.claims)
 
 
 def parse(body: str) -> Wakeup:
@@ -25,5 +33,5 @@ def parse(body: str) -> Wakeup:
 
 def send_wakeups(aws: Aws, queued: Sequence[Schedule]) -> None:
     """A message that SQS does not accept is ignored here, because a later tick re-sends it."""
-    wakeups = [Wakeup(1, schedule.tenant_id, schedule.job, schedule.active) for schedule in queued]
+    wakeups = [Wakeup(2, schedule.tenant_id, schedule.job, schedule.claims) for schedule in queued]
     send_messages(aws, [Message(wakeup.tenant_id, wakeup) for wakeup in wakeups])

@@ -1,21 +1,23 @@
-"""A limit on calls to an outside server, shared by every tenant and consumer."""
+"""A limit on calls to an outside server, and the line for it, as pure functions of a time."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from dayroll.aws import rows
-from dayroll.aws.retries import retries
-from dayroll.aws.rows import Key, RecordAttribute, Row, join_key
-from dayroll.backend import Backend
-from dayroll.errors import InvalidInput, Unavailable
-from dayroll.ids import check_id, new_id
+from dayroll.formats import SINCE_FORMAT_2
 from dayroll.schedules.machine import LEASE
 
 MAX_CALLS = 100
-_ROUNDING = timedelta(seconds=1)  # Added to waits, because the clock drops fractions of a second.
+MAX_WAITING = 5000  # Others are told when to come back, but keep no place. This fills 250 KB.
+ROUNDING = timedelta(seconds=1)  # Added to waits, because the clock drops fractions of a second.
+# No turn is held for a run that is this late. It keeps its place for a while longer.
+_HELD_FOR = timedelta(minutes=1)
+_PLACE_KEPT_FOR = timedelta(hours=1)
+
+
+class Limit(NamedTuple):
+    calls: int
+    rest: timedelta
 
 
 class Turn(NamedTuple):
@@ -25,58 +27,55 @@ class Turn(NamedTuple):
     free_at: datetime
 
 
+class Waiter(NamedTuple):
+    """A run in the line. `turn_at` is the earliest that its turn can come."""
+
+    run: str
+    is_requested: bool
+    turn_at: datetime
+
+
 @dataclass(frozen=True)
 class Pace:
     turns: tuple[Turn, ...] = ()
-    come_back_at: datetime | None = None  # The time given to the last caller who got no turn.
+    # Scheduled runs are ahead of requested ones, and each kind is in order of arrival.
+    line: tuple[Waiter, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
-    def ask_for_turn(self, holder: str, now: datetime, calls: int, rest: timedelta) -> "Pace":
+    def ask_for_turn(
+        self, asker: Waiter, holder: str, limit: Limit, now: datetime
+    ) -> tuple["Pace", datetime | None]:
+        """Return the new pace, and None if `holder` has a turn or else when to ask again."""
         turns = tuple(turn for turn in self.turns if turn.free_at > now)
         if any(turn.holder == holder for turn in turns):
-            return self
-        if len(turns) < calls:
+            return self, None
+        before, after = self._split_line_at(asker, now)
+        ahead = [waiter for waiter in before if waiter.turn_at + _HELD_FOR > now]
+        # A turn that is taken now is free again before those who are due later can use it.
+        due_soon = sum(waiter.turn_at <= now + limit.rest + ROUNDING for waiter in ahead)
+        if len(turns) + due_soon < limit.calls:
             # If the holder dies, its turn is freed once its lease and the rest have passed.
-            return replace(self, turns=(*turns, Turn(holder, now + LEASE + rest)))
-        # Callers who get no turn are given times that are spread at the rate at which turns free
-        # up, so that they do not all return at once.
-        soonest = min(now + rest, *(turn.free_at for turn in turns))
-        return Pace(turns, max(soonest, (self.come_back_at or now) + rest / calls) + _ROUNDING)
+            return Pace((*turns, Turn(holder, now + LEASE + limit.rest)), (*before, *after)), None
+        turn_at = _earliest_turn(turns, len(ahead), limit, now)
+        line = (*before, asker._replace(turn_at=turn_at), *after)
+        return Pace(turns, line[:MAX_WAITING]), turn_at
 
     def end_turn(self, holder: str, free_at: datetime) -> "Pace":
         others = (turn for turn in self.turns if turn.holder != holder)
-        return replace(self, turns=(*others, Turn(holder, free_at + _ROUNDING)))
+        return replace(self, turns=(*others, Turn(holder, free_at + ROUNDING)))
+
+    def _split_line_at(self, asker: Waiter, now: datetime) -> tuple[list[Waiter], list[Waiter]]:
+        """Return those before and after the asker, who joins the line if it has no place."""
+        line = [waiter for waiter in self.line if waiter.turn_at + _PLACE_KEPT_FOR > now]
+        line += [] if any(waiter.run == asker.run for waiter in line) else [asker]
+        line.sort(key=lambda waiter: waiter.is_requested)
+        place = [waiter.run for waiter in line].index(asker.run)
+        return line[:place], line[place + 1 :]
 
 
-class PaceRow(Row):
-    pace = RecordAttribute(Pace, attr_name="line")
-
-
-@contextmanager
-def take_turn(
-    backend: Backend, name: str, calls: int, rest: timedelta
-) -> Iterator[timedelta | None]:
-    """Yield None if the caller has a turn, or else how long it should wait before asking again."""
-    if not 1 <= calls <= MAX_CALLS or rest < timedelta(0):
-        raise InvalidInput(f"a pace has 1 to {MAX_CALLS} calls, and a rest that is not negative")
-    key, holder = Key(join_key("PACE", check_id("pace name", name, 300)), "PACE"), new_id()
-    table, clock = backend.table, backend.clock
-
-    def update(change: Callable[[Pace], Pace]) -> Pace:
-        """If other writers keep winning, return an empty pace, so that the caller waits."""
-        with suppress(Unavailable):
-            for _ in retries(clock, f"keeping the pace of {name}"):
-                row = table.get(PaceRow, key)
-                new = change(row.pace if row else Pace())
-                put = rows.put_if_version(PaceRow(*key, pace=new), row.version if row else None)
-                if table.commit([put]).ok:
-                    return new
-        return Pace()
-
-    pace = update(lambda old: old.ask_for_turn(holder, clock.now(), calls, rest))
-    if all(turn.holder != holder for turn in pace.turns):
-        yield max(pace.come_back_at - clock.now() if pace.come_back_at else rest, _ROUNDING)
-        return
-    try:
-        yield None
-    finally:
-        update(lambda old: old.end_turn(holder, clock.now() + rest))
+def _earliest_turn(turns: tuple[Turn, ...], ahead: int, limit: Limit, now: datetime) -> datetime:
+    """Estimate as if calls took no time, so that nobody comes back after their turn."""
+    a_round = limit.rest + ROUNDING
+    free_at = sorted(min(turn.free_at, now + a_round) for turn in turns)
+    free_at = ([now] * limit.calls + free_at)[-limit.calls :]
+    rounds, slot = divmod(ahead, limit.calls)
+    return max(free_at[slot] + rounds * a_round, now + ROUNDING)

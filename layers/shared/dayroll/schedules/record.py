@@ -12,7 +12,7 @@ from dayroll.batches import ending
 from dayroll.batches.batch import Batch
 from dayroll.batches.errors import explain_refusal
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
-from dayroll.errors import error_text
+from dayroll.errors import Throttled, error_text
 from dayroll.metrics import Metric
 from dayroll.schedules import machine
 from dayroll.schedules.lease import Lease, LeaseLost
@@ -97,10 +97,13 @@ def _transition(
             done = machine.succeed(schedule, now, details)
             return settle_date(done, now) if completes_date else done
         case Continue(after):
-            return machine.continue_later(schedule, now, after, batch.batch_id if batch else None)
+            open_batch = batch.batch_id if batch else schedule.active_occurrence.open_batch
+            return machine.continue_later(schedule, now, after, open_batch)
         case Partial(reason):
             text = error_text(reason, _MAX_ERROR_BYTES)
             return machine.fail(schedule, now, text, OccurrenceStatus.PARTIAL)
+        case Failed(Throttled() as error):
+            return machine.wait_out_throttling(schedule, now, error_text(error))
         case Failed(error, starts_over):
             # An occurrence starts over only once, or an output that is never written would loop.
             if starts_over and not schedule.active_occurrence.started_over:

@@ -14,11 +14,15 @@ from dayroll.batches.resolvers import CurrentIngestionBatchResolver
 from dayroll.errors import InvalidInput
 from dayroll.schedules.lease import Lease, LeaseLost
 from dayroll.schedules.outcomes import Continue, Partial
-from dayroll.schedules.pace import take_turn
+from dayroll.schedules.pace import Limit
+from dayroll.schedules.pace_turns import take_turn
 
 # `Run.out_of_time` turns true with this much time left, for the stage to finish its step and write
 # a checkpoint. With too little, Lambda kills the stage first.
 RESERVE = timedelta(seconds=60)
+# After its first stage, an invocation starts no other with less time left than this. The value
+# must be under the consumer's timeout.
+MIN_STAGE_TIME = timedelta(seconds=180)
 MAX_WAIT = timedelta(days=366)
 
 
@@ -108,8 +112,10 @@ class Run:
 
         At most `calls` blocks run at once, and each turn rests for `rest` before it is used again.
         The block is given None if it has a turn, or else a wait to pass to `continue_later`.
+        A waiting run keeps its place, and scheduled runs go before requested ones.
         """
-        return take_turn(self._backend, name, calls, rest)
+        spare_time = self.time_left - MIN_STAGE_TIME
+        return take_turn(self._backend, name, Limit(calls, rest), self._lease.schedule, spare_time)
 
     def continue_later(self, after: timedelta = timedelta(0)) -> Continue:
         """Return this from the stage to be called again in the same batch. It is no failure."""

@@ -8,6 +8,8 @@ from typing import Any
 from dayroll.formats import SINCE_FORMAT_2
 from dayroll.schedules.timing import Timing
 
+SWEEP_JOB = "sweep"  # This job never waits behind another, and is late sooner than any other.
+
 
 class ScheduleState(StrEnum):
     """Whether one of a schedule's occurrences is on the queue or with a consumer."""
@@ -42,11 +44,12 @@ class OccurrenceStatus(StrEnum):
 
 
 class NightState(StrEnum):
-    """What became of one scheduled date."""
+    """What became of one scheduled date. One that is `waiting` goes on when its turn comes."""
 
     DONE = "done"
     CATCH_UP = "catch-up"
     RUNNING = "running"
+    WAITING = "waiting"
     RETRYING = "retrying"
     PARTIAL = "partial"
     MISSED = "missed"
@@ -129,6 +132,14 @@ class Schedule:
     nights: tuple[NightState, ...] = ()  # How the dates just before next_date ended, oldest first.
     # At each of these times the job runs again for its latest date, unless it is paused.
     follow_ups: tuple[datetime, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    # This counts the times that it was queued, so that a message names the claim that it is of.
+    claims: int = field(default=0, metadata=SINCE_FORMAT_2)
+    # When its ready work first found no consumer free. That time is its place in their line.
+    in_line_since: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
+
+    @property
+    def is_sweep(self) -> bool:
+        return self.job == SWEEP_JOB
 
     @property
     def unfinished_occurrences(self) -> tuple[Occurrence, ...]:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from dayroll.aws.parallel import parallel_map
 from dayroll.aws.retries import retries
 from dayroll.aws.rows import Versioned, Write
+from dayroll.aws.throttling import WriteRate
 from dayroll.backend import Backend
 from dayroll.errors import Conflict, InvalidInput
 from dayroll.ids import SYSTEM_TENANT
@@ -135,5 +137,7 @@ class Workspaces:
             put = store.put_if_version(change.new, change.old.version)
             return [put, *self._extra_writes(change.old.value, change.new)]
 
-        written = self._table.commit_each(parallel_map(writes, changes, self._backend.aws.workers))
+        groups = parallel_map(writes, changes, self._backend.aws.workers)
+        rate = WriteRate(self._backend.clock, patience=timedelta(minutes=2))
+        written = self._table.commit_each(groups, rate)
         return [change.settings for change, ok in zip(changes, written, strict=True) if not ok]

@@ -14,10 +14,10 @@ from dayroll.api.schemas import (
     SweepIn,
     UnreadableSchedule,
 )
-from dayroll.memberships.sweep_names import SWEEP_JOB, sweep_options
+from dayroll.memberships.sweep_names import sweep_options
 from dayroll.paging import Page
 from dayroll.schedules.health import ScheduleHealth
-from dayroll.schedules.schedule import Occurrence
+from dayroll.schedules.schedule import SWEEP_JOB, Occurrence
 
 SCHEDULE = f"{WORKSPACE}/schedules/<job>"
 

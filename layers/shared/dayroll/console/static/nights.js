@@ -4,7 +4,7 @@ import { path } from "./api.js";
 import { h } from "./dom.js";
 
 const MARKS = {
-  done: "✓", "catch-up": "»", running: "…", retrying: "↻",
+  done: "✓", "catch-up": "»", running: "…", waiting: "◷", retrying: "↻",
   partial: "½", missed: "✕", paused: "II", skipped: "–",
 };
 

@@ -13,10 +13,10 @@ from dayroll.files.findings import Findings, Question
 from dayroll.files.options import FileOptions
 from dayroll.files.writing import write_csv
 from dayroll.memberships import store
+from dayroll.memberships.bulk_writer import IMPORT_PATIENCE, BulkWriter
 from dayroll.memberships.plan import Change
 from dayroll.memberships.roster.export import EXPORT_HEADER, export_rows
 from dayroll.memberships.roster.records import ImportReport, LocalRules, Roster
-from dayroll.memberships.writer import MembershipWriter
 from dayroll.paging import every
 
 _CHUNK = 1999  # This many memberships and their workspace fill 20 batch reads of 100 items.
@@ -86,9 +86,9 @@ class Rosters:
                 todo += [(tenant_id, changes)] if changes and not dry_run else []
                 progress(len(chunk) - (0 if dry_run else len(changes)))
         findings.refuse_if_any()
+        writer = BulkWriter(self._backend, IMPORT_PATIENCE)
         for tenant_id, changes in todo:
-            MembershipWriter(self._backend).apply_packed(tenant_id, changes)
-            progress(len(changes))
+            writer.apply_packed(tenant_id, changes, progress)
         return reports
 
     def export(self, tenant_id: str, out: TextIO) -> list[str]:

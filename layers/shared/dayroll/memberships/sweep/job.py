@@ -7,21 +7,30 @@
 5. record   schedules/record.py             Store the totals as the date's current batch.
 """
 
+from contextlib import suppress
 from dataclasses import asdict, replace
+from datetime import timedelta
 from functools import partial
 
 import msgspec
 
+from dayroll.aws.deadlines import deadline
 from dayroll.backend import Backend
+from dayroll.errors import Throttled
 from dayroll.memberships.standing import STANDING_VERSION
 from dayroll.memberships.store import MembershipStore
 from dayroll.memberships.sweep.refresh import Refresher
 from dayroll.memberships.sweep.select import choose_selection, select_holdings
 from dayroll.memberships.sweep.totals import SweepProgress, SweepTotals
-from dayroll.memberships.sweep_names import SWEEP_JOB, SWEEP_STAGE, selects_all
+from dayroll.memberships.sweep_names import SWEEP_STAGE, selects_all
 from dayroll.schedules.job import Job
 from dayroll.schedules.outcomes import Outcome
 from dayroll.schedules.run import Run
+from dayroll.schedules.schedule import SWEEP_JOB
+from dayroll.workspaces.workspace import Workspace
+
+# A throttled sweep stops waiting with this much time left, in which to record where it is.
+_TIME_TO_STOP = timedelta(seconds=40)
 
 
 def sweep_job(backend: Backend) -> Job:
@@ -33,27 +42,39 @@ def sweep_job(backend: Backend) -> Job:
 
 
 def _sweep(backend: Backend, run: Run) -> Outcome:
-    store, tenant_id, day = MembershipStore(backend), run.tenant_id, run.business_date
-    workspace = store.workspace(tenant_id)
+    workspace = MembershipStore(backend).workspace(run.tenant_id)
     if run.continued:
         progress = msgspec.convert(run.restore("progress"), SweepProgress)
     else:
-        selection = choose_selection(backend, workspace, day, selects_all(run.options))
+        select_all = selects_all(run.options)
+        selection = choose_selection(backend, workspace, run.business_date, select_all)
         progress = SweepProgress(SweepTotals(selection))
-    refresher, totals = Refresher(backend, day, progress), progress.totals
     try:
-        for page in select_holdings(backend, tenant_id, totals.selection, day, progress.cursor):
-            refresher.refresh_holdings(workspace, page.items)
-            if page.cursor is None:
-                break
-            # A cancellation, a closing and new rules all take effect from the next page.
-            run.raise_if_cancelled()
-            workspace = store.workspace(tenant_id)
-            if workspace.closed or run.out_of_time:
-                run.checkpoint("progress", replace(progress, cursor=page.cursor))
-                return run.continue_later()
-        progress.unreadable.raise_if_any()
-        return None
+        with suppress(Throttled), deadline(lambda: run.time_left, keep=_TIME_TO_STOP):
+            if _refresh_pages(backend, run, workspace, progress):
+                progress.unreadable.raise_if_any()
+                return None
     finally:
-        run.details.update(asdict(totals))
-        refresher.publish()
+        run.details.update(asdict(progress.totals))
+    run.checkpoint("progress", progress.to_carry_on_from())
+    return run.continue_later()
+
+
+def _refresh_pages(
+    backend: Backend, run: Run, workspace: Workspace, progress: SweepProgress
+) -> bool:
+    """Carry on from `progress`, and keep it up to date. Returns whether the sweep is finished."""
+    tenant_id, day, selection = run.tenant_id, run.business_date, progress.totals.selection
+    refresher = Refresher(backend, day, progress)
+    pages = select_holdings(backend, tenant_id, selection, day, progress.cursor)
+    page = next(pages)
+    while (left := refresher.refresh_holdings(workspace, page.items)) or page.cursor:
+        if not left:
+            progress.finish_page(page.cursor)
+        # A cancellation, a closing and new rules all take effect from here.
+        run.raise_if_cancelled()
+        workspace = MembershipStore(backend).workspace(tenant_id)
+        if workspace.closed or run.out_of_time:
+            return False
+        page = replace(page, items=left) if left else next(pages)
+    return True

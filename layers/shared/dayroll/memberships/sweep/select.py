@@ -19,8 +19,8 @@ from dayroll.memberships.sweep_names import SWEEP_STAGE
 from dayroll.paging import Page, pages
 from dayroll.workspaces.workspace import WRITE_IN_FLIGHT, Workspace
 
-# A page has at most this many holdings, and fewer if they are large. A sweep checks its time only
-# between pages, so one must take well under `schedules.run.RESERVE`.
+# A page has at most this many holdings, and fewer if they are large. Reading and planning one must
+# take well under `schedules.run.RESERVE`.
 PAGE_SIZE = 2000
 
 

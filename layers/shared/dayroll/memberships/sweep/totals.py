@@ -1,6 +1,6 @@
 """The totals that a sweep records, and the progress that it keeps between continuations."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dayroll.errors import UnreadableRecord
 from dayroll.memberships.cache import Refreshed
@@ -38,7 +38,27 @@ class SweepProgress:
     cursor: str | None = None
     unreadable: UnreadableHoldings = field(default_factory=UnreadableHoldings)
 
+    def __post_init__(self) -> None:
+        self.finish_page(self.cursor)
 
-def add_to_totals(totals: SweepTotals, refreshed: Refreshed) -> None:
-    totals.changed += refreshed.cache.status is not refreshed.previous_status
-    totals.detected += len(refreshed.detections)
+    def finish_page(self, next_cursor: str | None) -> None:
+        self.cursor = next_cursor
+        self._at_cursor = (self.totals.examined, replace(self.unreadable))
+
+    def to_carry_on_from(self) -> "SweepProgress":
+        """Leave out the counts that a continuation repeats, as it starts a half-done page again.
+
+        A boundary holding that was refreshed is not selected again, so it stays counted.
+        """
+        examined, unreadable = self._at_cursor
+        selects_all = self.totals.selection is Selection.ALL
+        totals = replace(self.totals, examined=examined) if selects_all else self.totals
+        return SweepProgress(totals, self.cursor, unreadable)
+
+
+def add_to_totals(totals: SweepTotals, refreshed: Refreshed | None) -> None:
+    """Count one holding. `refreshed` is None if it had nothing to write."""
+    totals.examined += 1
+    if refreshed:
+        totals.changed += refreshed.cache.status is not refreshed.previous_status
+        totals.detected += len(refreshed.detections)
