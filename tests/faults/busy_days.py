@@ -1,6 +1,5 @@
 """The busy days that a stack must hold. Tests play them small, and benchmarks at full size."""
 
-from contextlib import closing
 from datetime import timedelta
 from itertools import count
 from typing import NamedTuple
@@ -70,7 +69,7 @@ def large_import(box, timeline, rows, per_partition):
 
 def _under_quota(box, clock, main, per_table, per_partition):
     """Play `main(fleet)` while staff enrol a member in workspace t0 each second."""
-    quotas = Quotas(box.backend.aws.stack.table_name, clock.seconds, per_table, per_partition)
+    quotas = Quotas(box, clock.seconds, per_table, per_partition)
     waits, numbers, span = [0.0], count(), []
 
     def answer(call):
@@ -78,7 +77,7 @@ def _under_quota(box, clock, main, per_table, per_partition):
             span.append(clock.seconds())
         return quotas(call)
 
-    with closing(quotas), Fleet(box, clock, answer=answer) as fleet:
+    with Fleet(box, clock, answer=answer) as fleet:
 
         def staff_write():
             clock.sleep(1)

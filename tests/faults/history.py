@@ -5,12 +5,16 @@ from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from datetime import time, timedelta
 from random import Random
+from random import seed as seed_jitter
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dayroll import Job, Unavailable
 from dayroll.local import sandbox
 from tests.faults.audit import audit
+from tests.faults.quotas import Squeezes
 from tests.faults.weather import Weather
 from tests.support.model import DAY, Model, Watched
 from tests.support.scenes import NOON, load, someone_else
@@ -39,7 +43,9 @@ def second(run):
 
 def play(seed, endpoint_url):
     """Raises AssertionError if anything is lost, doubled or stuck. Returns the faults injected."""
-    with sandbox(NOON, [pipeline], endpoint_url, workers=1) as box:
+    seed_jitter(seed)
+    no_real_time = patch("dayroll.local.invocation.time", SimpleNamespace(monotonic=lambda: 0))
+    with no_real_time, sandbox(NOON, [pipeline], endpoint_url, workers=1) as box:
         history = History(box, Random(seed))
         with closing(history.staff._backend.aws):
             history.storm()
@@ -52,6 +58,7 @@ class History:
     def __init__(self, box, random):
         self.box, self.random, self.staff = box, random, someone_else(box)
         self.weather = Weather(random, rate=0.1, crash_rate=0.015, index_lag=0.15)
+        self.squeezes = Squeezes(box, random)
         self.members, self.late = {}, []
         self.happened, self.manual_sweeps = Counter(), Counter()
         self.resumed = set()
@@ -117,6 +124,12 @@ class History:
     def answer(self, call):
         """Let others act between a worker's decision and its write."""
         writes = call.operation in ("TransactWriteItems", "PutItem")
+        if writes and not self.weather.dead:
+            odds = 0.1 if call.mentions('"MEMBERSHIP#') else 0.005
+            if not self.squeezes.is_on and self.chance("sustained_throttling", odds):
+                self.squeezes.begin()
+            if refusal := self.squeezes(call):
+                return refusal
         if writes and not self.weather.dead and not self.interrupted:
             self.interrupted = True
             if call.mentions('"MEMBERSHIP#') and self.chance("racing_write", 0.3):

@@ -8,8 +8,6 @@ import threading
 from collections import Counter
 from math import ceil, inf
 
-import boto3
-
 from dayroll.local.template import properties
 from tests.support import wire
 
@@ -57,39 +55,39 @@ class Quotas:
     through this object from its creation on, because it keeps a copy of the items.
     """
 
-    def __init__(self, table_name, seconds, per_table=inf, per_partition=inf):
+    def __init__(self, box, seconds, per_table=inf, per_partition=inf):
         self.per_table, self.per_partition = per_table, per_partition
         self.writes, self.throttled, self.used = 0, 0, Counter()
         self._seconds, self._buckets, self._lock = seconds, {}, threading.Lock()
-        self._table_name, self._peek = table_name, boto3.Session().client("dynamodb")
-        scan = self._peek.get_paginator("scan").paginate(TableName=table_name)
+        self._table_name = box.backend.aws.stack.table_name
+        self._peek = box._harness.client("dynamodb")
+        scan = self._peek.get_paginator("scan").paginate(TableName=self._table_name)
         self._items = {_key(item): item for item in scan.search("Items")}
-
-    def close(self):
-        self._peek.close()
 
     def __call__(self, call):
         if call.operation not in ("PutItem", "TransactWriteItems"):
             return None
-        actions = call.body.get("TransactItems") or [{"Put": call.body}]
-        actions = [next(iter(action.items())) for action in actions]
-        with self._lock:
-            self.writes += 1
-            short = self._draw([self._units(*a, call.operation != "PutItem") for a in actions])
-            self.throttled += any(short)
-        if any(short) and call.operation == "PutItem":
-            return wire.error("ThrottlingException")
-        if any(short):
-            reasons = [{"Code": "ThrottlingError" if s else "None"} for s in short]
-            return wire.error("TransactionCanceledException", CancellationReasons=reasons)
-        response = call.send()
-        for kind, target in actions if response.status_code == 200 else ():
+        response = self.refusal(call) or call.send()
+        for kind, target in _actions(call) if response.status_code == 200 else ():
             if kind == "Update":
                 found = self._peek.get_item(TableName=self._table_name, Key=target["Key"])
                 self._items[_key(target["Key"])] = found.get("Item")
             elif kind != "ConditionCheck":
                 self._items[_key(target.get("Item") or target["Key"])] = target.get("Item")
         return response
+
+    def refusal(self, call):
+        """Return DynamoDB's reply to a write that is throttled; or take its units, and None."""
+        is_transaction = call.operation != "PutItem"
+        with self._lock:
+            short = self._draw([self._units(*action, is_transaction) for action in _actions(call)])
+            self.writes, self.throttled = self.writes + 1, self.throttled + any(short)
+        if not any(short):
+            return None
+        if not is_transaction:
+            return wire.error("ThrottlingException")
+        reasons = [{"Code": "ThrottlingError" if s else "None"} for s in short]
+        return wire.error("TransactionCanceledException", CancellationReasons=reasons)
 
     def _units(self, kind, target, transactional):
         """An update is taken to leave its item's size and index keys as they were."""
@@ -115,5 +113,40 @@ class Quotas:
         return [not short.isdisjoint(need) for need in needs]
 
 
+def _actions(call):
+    actions = call.body.get("TransactItems") or [{"Put": call.body}]
+    return [next(iter(action.items())) for action in actions]
+
+
 def _key(item):
     return item["pk"]["S"], item["sk"]["S"]
+
+
+class Squeezes:
+    """Refuses writes under a tiny quota, or all of them, for some minutes after each `begin`.
+
+    The sandbox's clock stands still while a process backs off, so that time is added here.
+    """
+
+    def __init__(self, box, random):
+        self._box, self._random, self._slept = box, random, 0.0
+        self._quotas, self._ends_at, self._only = None, 0, ""
+        box.backend.clock.sleep = self._sleep
+
+    def begin(self):
+        self._quotas = Quotas(self._box, self._seconds, self._random.choice([0, 0, 0.1, 1]))
+        self._ends_at = self._seconds() + 60 * self._random.choice([1, 3, 10])
+        self._only = self._random.choice(["", '"MEMBERSHIP#'])
+
+    def __call__(self, call):
+        return self._quotas.refusal(call) if self.is_on and call.mentions(self._only) else None
+
+    @property
+    def is_on(self):
+        return self._seconds() < self._ends_at
+
+    def _sleep(self, seconds):
+        self._slept += seconds
+
+    def _seconds(self):
+        return self._box.now.timestamp() + self._slept

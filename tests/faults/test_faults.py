@@ -8,6 +8,7 @@ from dayroll import every
 from dayroll.aws import rows
 from dayroll.local import sandbox
 from dayroll.memberships import store as membership_store
+from dayroll.outbox import manifests
 from dayroll.outbox.service import Outbox
 from dayroll.schedules import machine
 from dayroll.schedules.lease import Lease
@@ -90,7 +91,13 @@ def no_outbox_resend(patch):
     patch.setattr(Outbox, "publish_overdue", drop)
 
 
-@pytest.mark.parametrize("remove", [no_version_condition, no_fence, no_resend, no_outbox_resend])
+def no_manifest(patch):
+    patch.setattr(manifests, "put", lambda manifest, *_, **__: manifests.delete(manifest))
+
+
+@pytest.mark.parametrize(
+    "remove", [no_version_condition, no_fence, no_resend, no_outbox_resend, no_manifest]
+)
 def test_the_harness_bites_when_a_safeguard_is_removed(ministack_url, monkeypatch, remove):
     remove(monkeypatch)
     with pytest.raises(AssertionError):

@@ -14,12 +14,8 @@ class Weather:
     """An answer for `intercepted`. `rate` is the share of calls that meet a passing fault."""
 
     def __init__(self, random, rate, crash_rate=0.0, index_lag=0.0):
-        self.random, self.rate, self.crash_rate, self.index_lag = (
-            random,
-            rate,
-            crash_rate,
-            index_lag,
-        )
+        self.random, self.rate = random, rate
+        self.crash_rate, self.index_lag = crash_rate, index_lag
         self.dead = False
         self.injected = Counter()
         self._once_seen = defaultdict(list)

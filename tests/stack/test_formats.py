@@ -15,6 +15,7 @@ from dayroll.aws.rows import Key, RecordAttribute, Row
 from dayroll.formats import LATEST_FORMAT
 from dayroll.idempotency.records import StoredReply, reply_once
 from dayroll.memberships.membership import Membership
+from dayroll.schedules.pace_turns import PaceRow
 from tests.support.scenes import NOON, ROOT, at, day, detections, enrol, kinds, load, swept
 
 HOUR = timedelta(hours=1)
@@ -123,6 +124,8 @@ def test_format_2_reads_whole_and_its_waiting_work_finishes(on_moto):
 
     box.run_until(at("06-03", "04:05"))
     assert ran == ["06-01", "05-29", "05-31"]
+    assert kinds(box, membership_id="unannounced") == ["changed"]
+    assert box.backend.table.get(PaceRow, Key("PACE#vendor", "PACE")).pace.line[0].is_requested
     assert app.schedules.occurrences("gym", "orders").items[0].resumed_at
     assert (kinds(box, membership_id="rewound"), len(detections(app, "rewound"))) == (
         ["terminated"],

@@ -20,6 +20,7 @@ from dayroll.local.template import properties, template
 from dayroll.metrics import Metric
 from dayroll.outbox.entries import EventType
 from dayroll.schedules import machine, run
+from dayroll.schedules.consumer_slots import DEFAULT_CONSUMERS, MIN_CONSUMERS
 from tests.support import policies, wire
 from tests.support.scenes import ROOT, at, enrol
 
@@ -185,3 +186,29 @@ def test_each_function_answers_its_sample_event(box, function, expected, monkeyp
     event = json.loads((ROOT / f"events/{function}.json").read_text())
     assert handler(event, Context("Consumer", box.backend.clock)).items() >= expected.items()
     handler._backend.aws.close()
+
+
+def test_the_consumer_knows_how_many_of_it_run_at_once():
+    consumer, parameter = properties("Consumer"), template()["Parameters"]["ConsumerConcurrency"]
+    cap = consumer["Events"]["Work"]["Properties"]["ScalingConfig"]["MaximumConcurrency"]
+    told = consumer["Environment"]["Variables"]["DAYROLL_CONSUMER_CONCURRENCY"]
+    assert cap == told == {"Ref": "ConsumerConcurrency"}
+    assert (parameter["Default"], parameter["MinValue"]) == (DEFAULT_CONSUMERS, MIN_CONSUMERS)
+
+
+def test_the_silence_alarm_stays_quiet_until_a_new_stack_has_filled_its_window():
+    alarm = properties("DispatcherSilent")
+    filled, ticks = alarm["Metrics"]
+    assert filled["Expression"] == f"FILL({ticks['Id']}, 0)"
+    minutes = alarm["EvaluationPeriods"] * ticks["MetricStat"]["Period"] / 60
+    assert alarm["WarmUpConfiguration"]["WarmUpPeriodDurationInMinutes"] >= minutes == 10
+
+
+def test_each_pause_is_counted_once_for_its_alarm(eventful):
+    counted = [json.loads(line).get("SchedulesNewlyPaused") for line in eventful.metrics]
+    assert list(filter(None, counted)) == [[1]]
+
+
+def test_the_throttle_alarm_watches_every_function():
+    watched = re.findall(r"'Ref': '(\w+)'", str(properties("FunctionsThrottled")["Metrics"]))
+    assert set(watched) == of_type("AWS::Serverless::Function").keys()

@@ -67,7 +67,7 @@ def load(item: Item) -> Manifest:
 def put(manifest: Manifest, send_at: datetime, *, if_exists: bool = False) -> Write:
     """The tick passes `if_exists`, which closes the race with the writer's delete."""
     row = ManifestRow(*key(manifest.tenant_id, manifest.token), format=2, manifest=manifest)
-    row.wake_pk, row.wake_at = rows.shard("OUTBOX", row.pk), sortable_time(send_at)
+    row.wake_pk, row.wake_at = rows.shard("OUTBOX", manifest.tenant_id), sortable_time(send_at)
     return rows.put(row, Row.pk.exists() if if_exists else None)
 
 
