@@ -7,8 +7,10 @@ from itertools import count
 import pytest
 
 from dayroll import Job, Unavailable
+from tests.faults.fleet import Fleet
+from tests.faults.timelines import SimulatedTime
 from tests.support import wire
-from tests.support.scenes import at, enrol, kinds, load, many, sweeps, swept
+from tests.support.scenes import NOON, at, enrol, kinds, load, many, sweeps, swept
 
 MINUTE = timedelta(minutes=1)
 
@@ -122,3 +124,19 @@ def test_an_import_that_stays_throttled_says_so_and_can_be_repeated(on_ministack
     load(box.app, *many(50, "2026-12-31"))
     box.run_until(box.now + 60 * MINUTE)
     assert len({event["id"] for event in box.events()}) == 51
+
+
+def test_a_success_is_recorded_after_minutes_of_throttling_and_not_run_again(on_ministack):
+    clock, job, ended = SimulatedTime(NOON), Job("job"), []
+    job.stage(name="mail", irreversible=True)(lambda run: ended.append(clock.seconds()))
+    box = on_ministack()
+    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+    box.app.schedules.add("gym", job)
+    box.app.schedules.run_now("gym", "job")
+
+    def for_four_minutes(call):
+        return ended and clock.seconds() < 240 and call.operation == "TransactWriteItems"
+
+    with Fleet(box, clock, [job], throttling(for_four_minutes)) as fleet:
+        fleet.run(lambda: clock.sleep(400))
+    assert len(ended) == 1 and not box.app.schedules.get("gym", "job").requests

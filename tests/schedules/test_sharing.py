@@ -6,7 +6,12 @@ from datetime import timedelta
 import pytest
 
 from dayroll import Job
+from dayroll.schedules.machine import Transition, wait_in_line
 from dayroll.schedules.pace import Limit, Pace, Waiter
+from dayroll.schedules.store import ScheduleStore
+from tests.faults.busy_days import add_workspaces
+from tests.faults.fleet import Fleet
+from tests.faults.timelines import SimulatedTime
 from tests.support import wire
 from tests.support.scenes import NOON, at, day, swept
 
@@ -152,3 +157,44 @@ def test_a_run_that_never_comes_back_holds_up_a_pace_for_only_a_minute():
     line = Line()
     assert not line.gets_turn("cancelled", 1)
     assert not line.gets_turn("next", 10) and line.gets_turn("next", 11)
+
+
+def test_a_line_of_cancelled_runs_is_passed_within_a_quarter_of_an_hour():
+    line = Line()
+    assert not any(line.gets_turn(f"cancelled-{n}", 1) for n in range(12))
+    assert not line.gets_turn("new", 2) and line.gets_turn("new", 17)
+
+
+@pytest.mark.parametrize(("tenants", "pages", "rest", "seconds"), [(3, 12, 1, 3), (8, 1, 0, 10)])
+def test_a_pace_of_short_rests_stays_busy(on_ministack, tenants, pages, rest, seconds):
+    clock, job, calls = SimulatedTime(NOON), Job("paged"), []
+
+    @job.stage()
+    def fetch(run):
+        for page in range(run.restore("page") or 0, pages):
+            with run.pace("vendor", calls=1, rest=timedelta(seconds=rest)) as wait:
+                if wait:
+                    return run.continue_later(wait)
+                clock.sleep(seconds)
+                calls.append(clock.seconds())
+            run.checkpoint("page", page + 1)
+        return None
+
+    box = on_ministack()
+    for tenant in add_workspaces(box, tenants):
+        box.app.schedules.add(tenant, job)
+        box.app.schedules.run_now(tenant, "paged")
+    with Fleet(box, clock, [job]) as fleet:
+        fleet.run(lambda: fleet.wait_until(lambda: len(calls) == tenants * pages, 10))
+    assert len(calls) == tenants * pages and calls[-1] < len(calls) * (rest + seconds + 2) + 60
+
+
+def test_time_spent_paused_does_not_count_as_waiting_in_line(on_ministack):
+    busy = Busy(on_ministack, "a")
+    busy.box.jump_to(at("06-02"))
+    ScheduleStore(busy.box.backend).update("a", "job", lambda *at: Transition(wait_in_line(*at)))
+    busy.box.app.schedules.pause("a", "job")
+    busy.box.run_until(at("06-05"))
+    busy.box.app.schedules.resume("a", "job")
+    busy.box.tick()
+    assert json.loads(busy.box.metrics[-1])["DispatchLagSeconds"] == [0]

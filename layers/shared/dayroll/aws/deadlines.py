@@ -4,7 +4,7 @@ A deadline never prevents a first try. Outside a handler there is none.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
@@ -22,6 +22,16 @@ def deadline(time_left: Callable[[], timedelta], keep: timedelta) -> Iterator[No
         yield
     finally:
         _time_left.reset(token)
+
+
+def impatiently() -> AbstractContextManager[None]:
+    """Within this block, each request is retried for a few seconds only."""
+    outer = _time_left.get()
+    return deadline(lambda: min(outer(), timedelta(seconds=8)), keep=timedelta(0))
+
+
+def has_deadline() -> bool:
+    return _time_left.get()() < timedelta.max
 
 
 def seconds_left() -> float:

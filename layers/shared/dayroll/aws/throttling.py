@@ -11,7 +11,7 @@ from datetime import timedelta
 from math import inf
 from typing import Any, TypeVar
 
-from dayroll.aws.deadlines import seconds_left
+from dayroll.aws.deadlines import has_deadline, seconds_left
 from dayroll.clock import Clock
 from dayroll.errors import Throttled
 
@@ -25,7 +25,7 @@ THROTTLING_CODES = {
     "RequestLimitExceeded",
 }
 
-_MAX_SINGLE_WAIT = 120  # These times are in seconds. A deadline makes this one shorter.
+_WAIT_WITHOUT_DEADLINE = 120  # These two times are in seconds.
 _MAX_PAUSE = 4
 _RATE_AFTER_FIRST_THROTTLE = 1000  # In actions a second: what one partition takes of a sweep.
 _GROWTH_A_SECOND = 0.1
@@ -45,7 +45,8 @@ def while_throttled(clock: Clock) -> Iterator[None]:
 
     The first tries are close together, so that one lands in the gap that bulk writers leave.
     """
-    patience, waited = max(0.1, min(_MAX_SINGLE_WAIT, seconds_left())), 0.0
+    patience = max(0.1, seconds_left()) if has_deadline() else _WAIT_WITHOUT_DEADLINE
+    waited = 0.0
     yield
     while (wait := random.uniform(0, min(_MAX_PAUSE, 0.05 + waited / 2))) + waited < patience:
         clock.sleep(wait)

@@ -98,7 +98,7 @@ class BulkWriter:
         """Return whether each change was written, by its index. Those not tried are left out."""
         table, outbox, clock = self._backend.table, self._backend.outbox, self._backend.clock
         entries = [prepared.entry for prepared in taken if prepared.entry]
-        manifest = outbox.open_manifest(taken[0].moment.workspace.tenant_id, entries)
+        manifest = outbox.open_manifest(taken[0].moment.workspace.tenant_id, entries, self._rate)
         groups: list[WriteGroup] = [
             [*p.writes, put_under_manifest(p.entry, manifest)] if p.entry else p.writes
             for p in taken

@@ -12,10 +12,12 @@ from itertools import islice
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dayroll.aws.clients import Aws
+from dayroll.aws.deadlines import impatiently
 from dayroll.aws.parallel import chunks, parallel_map
 from dayroll.aws.rows import Item, Key
 from dayroll.aws.sending import send_events
 from dayroll.aws.table import Table
+from dayroll.aws.throttling import WriteRate
 from dayroll.errors import Unavailable
 from dayroll.metrics import Metric, Metrics
 from dayroll.outbox import manifests, store
@@ -39,11 +41,13 @@ class Outbox:
         with _leaving_to_the_tick():
             self._store.mark_published(sent)
 
-    def open_manifest(self, tenant_id: str, entries: Iterable[JournalEntry]) -> Manifest:
+    def open_manifest(
+        self, tenant_id: str, entries: Iterable[JournalEntry], rate: WriteRate
+    ) -> Manifest:
         """Store a manifest of entries before any is committed, unless they have no events."""
         manifest = Manifest.new(tenant_id, entries, self._aws.clock.now())
         if manifest.positions:
-            self._table.commit([manifests.put(manifest, _after_head_start(manifest))])
+            self._table.commit([manifests.put(manifest, _after_head_start(manifest))], rate)
         return manifest
 
     def close_manifest(
@@ -121,7 +125,8 @@ class Outbox:
             write = manifests.put(left, now + age, if_exists=True)
         else:
             write = manifests.delete(manifest)
-        self._table.commit([write])
+        with impatiently():  # Other rows are waiting to be sent.
+            self._table.commit([write])
 
     def journal(
         self, tenant_id: str, subject: str, cursor: str | None, limit: int

@@ -5,7 +5,8 @@ are consumers. Requested runs may not take the last slot, which is kept for sche
 
 Work that finds no slot gets a place in a line, and its consumer returns at once. A consumer that
 has a slot and time to spare serves the head of the line. Slots and places only order the work: if
-either is lost, the schedule's own `wake_at` still has the tick queue it again.
+either is lost, the schedule's own `wake_at` still has the tick queue it again. A place counts only
+while its `since` is the schedule's `in_line_since`, which `machine.py` sets and clears.
 """
 
 import logging
@@ -17,6 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from pynamodb.attributes import UnicodeAttribute
 
 from dayroll.aws import rows
+from dayroll.aws.deadlines import impatiently
 from dayroll.aws.queries import Query
 from dayroll.aws.rows import Key, RecordAttribute, Row, Write, join_key, sortable_time
 from dayroll.backend import Backend
@@ -91,7 +93,7 @@ class ConsumerSlot:
                 if not self._take(head, taken):
                     return None
             # The condition closes the race between two consumers that read the same head.
-            if self._table.commit([rows.delete(head.key, Row.pk.exists())]).ok:
+            if self._commit(rows.delete(head.key, Row.pk.exists())):
                 return head
 
     def release(self) -> None:
@@ -99,7 +101,7 @@ class ConsumerSlot:
         held, self._held = self._held, None
         try:
             if held:
-                self._table.commit([rows.delete(held, Row.version == self._token)])
+                self._commit(rows.delete(held, Row.version == self._token))
         except (BotoCoreError, ClientError, Unavailable):
             log.warning("a consumer's slot was not released, and will expire", exc_info=True)
 
@@ -114,10 +116,15 @@ class ConsumerSlot:
         is_free = Row.pk.does_not_exist() | (SlotRow.free_at <= sortable_time(now))
         for key in (key for key in self._usable_by(place) if key not in taken):
             row = SlotRow(*key, format=2, version=self._token, free_at=sortable_time(now + LEASE))
-            if self._table.commit([rows.put(row, is_free | (Row.version == self._token))]).ok:
+            if self._commit(rows.put(row, is_free | (Row.version == self._token))):
                 self._held = key
                 return True
         return False
+
+    def _commit(self, write: Write) -> bool:
+        """Work that has no slot yet must not keep a consumer from the sweeps while throttled."""
+        with impatiently():
+            return self._table.commit([write]).ok
 
     def _read(self) -> tuple[set[Key], Place | None]:
         """Return the slots that others hold, and the head of the line."""

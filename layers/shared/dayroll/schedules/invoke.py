@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 
+from dayroll.aws.deadlines import deadline
 from dayroll.aws.retries import retries
 from dayroll.aws.rows import Versioned
 from dayroll.backend import Backend
@@ -35,6 +36,9 @@ from dayroll.schedules.settle import has_anything_to_settle
 from dayroll.schedules.store import ScheduleStore
 
 log = logging.getLogger("dayroll")
+
+# A stage's requests stop retrying with this much time left, in which its result is recorded.
+_TIME_TO_RECORD = timedelta(seconds=15)
 
 
 def invoke_queued(
@@ -67,6 +71,8 @@ def invoke_queued(
                 schedules.update(place.tenant_id, place.job, machine.wake_at_next_tick)
                 return
             invoke(waiting)
+    except Throttled:  # The schedule is still due, so a later tick queues it again.
+        log.warning("throttled", extra={"tenant_id": message.tenant_id, "job": message.job})
     finally:
         slot.release()
 
@@ -136,9 +142,11 @@ class _Invocation:
                 run = None
                 if stage is not stages[0] and self._is_short_of_time():
                     return record_result(backend, lease, None, Continue(timedelta(0)))
-                run = self._open_run(stage)
+                with deadline(self._time_left, keep=_TIME_TO_RECORD):
+                    run = self._open_run(stage)
+                    returned = _call(stage, run)
                 is_last = stage is stages[-1] and not may_settle
-                result = record_result(backend, lease, run, _call(stage, run), is_last)
+                result = record_result(backend, lease, run, returned, is_last)
                 if is_last or not isinstance(result, Succeeded):
                     return result
                 if not lease.held:  # The stage's commit succeeded just as the lease was lost.

@@ -46,7 +46,9 @@ def set_wake_time(schedule: Schedule, now: datetime) -> Schedule:
     """
     if schedule.state is not ScheduleState.IDLE:
         return schedule
-    start, stuck = next_start(schedule, now), stuck_since(schedule, now)
+    if (start := next_start(schedule, now)) is None or start > now:
+        schedule = replace(schedule, in_line_since=None)  # With nothing ready, it is in no line.
+    stuck = stuck_since(schedule, now)
     times = [start and max(start, now), stuck and max(stuck, now + RESEND_AFTER)]
     return replace(schedule, wake_at=min(filter(None, times), default=None))
 
@@ -85,7 +87,7 @@ def claim(schedule: Schedule, now: datetime) -> Schedule:
     schedule = _request_due_follow_ups(schedule, now)
     ready = next((o for ready_at, o in _startable(schedule, now) if ready_at <= now), None)
     if ready is None:
-        return set_wake_time(replace(schedule, in_line_since=None), now)
+        return set_wake_time(schedule, now)
     return replace(
         schedule,
         claims=schedule.claims + 1,

@@ -10,7 +10,11 @@ from dayroll.schedules.machine import LEASE
 MAX_CALLS = 100
 MAX_WAITING = 5000  # Others are told when to come back, but keep no place. This fills 250 KB.
 ROUNDING = timedelta(seconds=1)  # Added to waits, because the clock drops fractions of a second.
-# No turn is held for a run that is this late. It keeps its place for a while longer.
+# A waiting run comes back at least this often. A shorter time costs more invocations. With a
+# longer one, turns stand idle for longer behind runs that were cancelled.
+LONGEST_AWAY = timedelta(minutes=15)
+# A turn is held for a late run for this long, or for one rest if that is shorter. Others then go
+# ahead of it, but it keeps its place.
 _HELD_FOR = timedelta(minutes=1)
 _PLACE_KEPT_FOR = timedelta(hours=1)
 
@@ -28,11 +32,11 @@ class Turn(NamedTuple):
 
 
 class Waiter(NamedTuple):
-    """A run in the line. `turn_at` is the earliest that its turn can come."""
+    """A run in the line. By `back_at` it will have asked for a turn again."""
 
     run: str
     is_requested: bool
-    turn_at: datetime
+    back_at: datetime
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,21 @@ class Pace:
     def ask_for_turn(
         self, asker: Waiter, holder: str, limit: Limit, now: datetime
     ) -> tuple["Pace", datetime | None]:
-        """Return the new pace, and None if `holder` has a turn or else when to ask again."""
+        """Return the new pace, and None if `holder` has a turn or else the earliest that it can."""
         turns = tuple(turn for turn in self.turns if turn.free_at > now)
         if any(turn.holder == holder for turn in turns):
             return self, None
         before, after = self._split_line_at(asker, now)
-        ahead = [waiter for waiter in before if waiter.turn_at + _HELD_FOR > now]
+        held_for = min(_HELD_FOR, limit.rest + 2 * ROUNDING)
+        ahead = [waiter for waiter in before if waiter.back_at + held_for > now]
         # A turn that is taken now is free again before those who are due later can use it.
-        due_soon = sum(waiter.turn_at <= now + limit.rest + ROUNDING for waiter in ahead)
+        due_soon = sum(waiter.back_at <= now + limit.rest + ROUNDING for waiter in ahead)
         if len(turns) + due_soon < limit.calls:
             # If the holder dies, its turn is freed once its lease and the rest have passed.
             return Pace((*turns, Turn(holder, now + LEASE + limit.rest)), (*before, *after)), None
         turn_at = _earliest_turn(turns, len(ahead), limit, now)
-        line = (*before, asker._replace(turn_at=turn_at), *after)
+        back_at = min(turn_at, now + LONGEST_AWAY)
+        line = (*before, asker._replace(back_at=back_at), *after)
         return Pace(turns, line[:MAX_WAITING]), turn_at
 
     def end_turn(self, holder: str, free_at: datetime) -> "Pace":
@@ -65,7 +71,7 @@ class Pace:
 
     def _split_line_at(self, asker: Waiter, now: datetime) -> tuple[list[Waiter], list[Waiter]]:
         """Return those before and after the asker, who joins the line if it has no place."""
-        line = [waiter for waiter in self.line if waiter.turn_at + _PLACE_KEPT_FOR > now]
+        line = [waiter for waiter in self.line if waiter.back_at + _PLACE_KEPT_FOR > now]
         line += [] if any(waiter.run == asker.run for waiter in line) else [asker]
         line.sort(key=lambda waiter: waiter.is_requested)
         place = [waiter.run for waiter in line].index(asker.run)

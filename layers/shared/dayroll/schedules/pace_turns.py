@@ -11,7 +11,7 @@ from dayroll.aws.rows import Key, RecordAttribute, Row, join_key
 from dayroll.backend import Backend
 from dayroll.errors import InvalidInput, Unavailable
 from dayroll.ids import check_id, new_id, stable_id
-from dayroll.schedules.pace import MAX_CALLS, ROUNDING, Limit, Pace, Waiter
+from dayroll.schedules.pace import LONGEST_AWAY, MAX_CALLS, ROUNDING, Limit, Pace, Waiter
 from dayroll.schedules.schedule import Schedule
 
 T = TypeVar("T")
@@ -19,7 +19,6 @@ T = TypeVar("T")
 # Ticks are a minute apart. So that no turn stands idle until the next one, a run is brought back
 # in the minute before its turn, and waits out the rest in its consumer.
 _BETWEEN_TICKS = timedelta(minutes=1)
-_MAX_WAITS_IN_CONSUMER = 3
 
 
 class PaceRow(Row):
@@ -46,12 +45,12 @@ def take_turn(
         return clock.now() + 2 * _BETWEEN_TICKS
 
     wait_until, turn_at = clock.now() + min(spare_time, _BETWEEN_TICKS), ask()
-    for _ in range(_MAX_WAITS_IN_CONSUMER):
-        if turn_at and turn_at <= wait_until:
-            clock.sleep_until(turn_at)
-            turn_at = ask()
+    while turn_at and turn_at <= wait_until:
+        clock.sleep_until(turn_at)
+        turn_at = ask()
     if turn_at:
-        yield max(turn_at - _BETWEEN_TICKS - clock.now(), timedelta(0)) + ROUNDING
+        away = min(turn_at - clock.now(), LONGEST_AWAY)
+        yield max(away - _BETWEEN_TICKS, timedelta(0)) + ROUNDING
         return
     try:
         yield None
