@@ -11,8 +11,9 @@ SEEDS ?= 1000
 
 .PHONY: demo install test lint scan docs chaos bench e2e
 
-demo: install ## Simulate five nights of three workspaces, one of them missed.
+demo: install ## Simulate five nights of three workspaces, one of them missed; then a bad day.
 	$(BIN)/dayroll simulate examples/members.csv --from 2027-03-01 --to 2027-03-05 --outage 2027-03-03
+	$(BIN)/python examples/bad_day.py
 
 install: $(UV) ## The dayroll command, as .venv/bin/dayroll.
 	$(SYNC)

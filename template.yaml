@@ -35,6 +35,11 @@ Parameters:
     MinValue: 3
     MaxValue: 1000
     Description: Consumers that run at once. Leave room in the account's concurrency for the API.
+  ExistingTableName:
+    Type: String
+    Default: ""
+    AllowedPattern: "^([A-Za-z0-9_.-]{3,255})?$"
+    Description: A restored or retained table to use, instead of the one that the stack makes.
   Architecture:
     Type: String
     Default: arm64
@@ -65,6 +70,7 @@ Rules:
 
 Conditions:
   HasApi: !And [!Not [!Equals [!Ref JwtIssuer, ""]], !Not [!Equals [!Ref JwtAudience, ""]]]
+  MakesTable: !Equals [!Ref ExistingTableName, ""]
   HasOrigins: !Not [!Equals [!Ref AllowedOrigins, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasArchive: !Not [!Equals [!Ref EventArchiveDays, 0]]
@@ -78,7 +84,7 @@ Globals:
     Environment:
       Variables:
         DAYROLL_STACK_NAME: !Ref AWS::StackName
-        DAYROLL_TABLE_NAME: !Ref Table
+        DAYROLL_TABLE_NAME: &table-name !If [MakesTable, !Ref Table, !Ref ExistingTableName]
         DAYROLL_QUEUE_URL: !Ref Queue
         DAYROLL_BUS_NAME: !Ref Bus
         DAYROLL_BUCKET_NAME: !Ref Bucket
@@ -89,6 +95,7 @@ Resources:
 
   Table:
     Type: AWS::DynamoDB::Table
+    Condition: MakesTable
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Metadata:
@@ -304,10 +311,12 @@ Resources:
                 Resource: !GetAtt Queue.Arn
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: &table !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: *table-name}]
               - Effect: Allow
                 Action: [dynamodb:Query]
-                Resource: [!Sub "${Table.Arn}/index/wake", !Sub "${Table.Arn}/index/due"]
+                Resource:
+                  - !Join [/, [*table, index/wake]]
+                  - &due-index !Join [/, [*table, index/due]]
 
   ConsumerRole:
     Type: AWS::IAM::Role
@@ -331,10 +340,13 @@ Resources:
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:ConditionCheckItem
-                Resource: !GetAtt Table.Arn
+                Resource: *table
               - Effect: Allow
                 Action: [dynamodb:Query]
-                Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/due"]
+                Resource:
+                  - *table
+                  - *due-index
+                  - &list-index !Join [/, [*table, index/list]]
               - Effect: Allow
                 Action: [s3:GetObject, s3:GetObjectTagging, s3:PutObject, s3:PutObjectTagging]
                 Resource: !Sub ${Bucket.Arn}/*
@@ -365,13 +377,10 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
-                Resource: !GetAtt Table.Arn
+                Resource: *table
               - Effect: Allow
                 Action: [dynamodb:Query]
-                Resource:
-                  - !GetAtt Table.Arn
-                  - !Sub ${Table.Arn}/index/due
-                  - !Sub ${Table.Arn}/index/list
+                Resource: [*table, *due-index, *list-index]
 
   # The HTTP API. Its routes name their methods, so the gateway itself answers CORS preflights.
 
@@ -569,6 +578,28 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  WorkspaceBraked:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The brake has held a mass lapse, or its amnesty has run out on one.
+      Metrics:
+        - {Id: filled, Expression: "FILL(brakes, 0)"}
+        - Id: brakes
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: Dayroll
+              MetricName: Brakes
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+            Stat: Sum
+            Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 3
+      DatapointsToAlarm: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   FunctionsThrottled:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -672,7 +703,7 @@ Resources:
 
 Outputs:
   StackName: {Value: !Ref AWS::StackName}
-  TableName: {Value: !Ref Table}
+  TableName: {Value: *table-name}
   QueueUrl: {Value: !Ref Queue}
   BusName: {Value: !Ref Bus}
   BucketName: {Value: !Ref Bucket}

@@ -59,7 +59,7 @@ def stack(**how):
     with sandbox(NOON, **how) as box:
         bus = box.backend.aws.stack.bus_name
         box.backend.aws.events.disable_rule(Name=bus, EventBusName=bus)
-        box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+        box.app.workspaces.add("gym", timezone="UTC", grace_days=0, brake_percent="off")
         yield box
 
 

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 Door = dict[tuple[str, str], dict[str, Any]]  # Maps (tenant_id, membership_id) to a standing.
+_FLOOR = ""  # No membership has this id.
 
 
 def start_from_export(door: Door, tenant_id: str, rows: Iterable[Mapping[str, str]]) -> None:
@@ -25,12 +26,20 @@ def apply(door: Door, event: Mapping[str, Any]) -> None:
         fields = ("sequence", "member_id", "entitled", "access_through")
         key = (event["tenant_id"], event["membership_id"])
         _keep_latest(door, key, {name: event[name] for name in fields})
+    elif event["type"] == "workspace.resynced":
+        # What is still below the floor no longer exists. The floor is kept like a standing that
+        # admits nobody, so that a late copy of an older event cannot bring it back.
+        floor = {"sequence": event["sequence_floor"], "member_id": None, "entitled": False}
+        _keep_latest(door, (event["tenant_id"], _FLOOR), floor)
 
 
 def admits(door: Door, tenant_id: str, member_id: str, today: date) -> bool:
     """`today` is the workspace's date. Rights end after `access_through` even if no event comes."""
+    floor = door.get((tenant_id, _FLOOR), {"sequence": 0})["sequence"]
     return any(
-        standing["entitled"] and (standing["access_through"] or "9999") >= today.isoformat()
+        standing["entitled"]
+        and standing["sequence"] >= floor
+        and (standing["access_through"] or "9999") >= today.isoformat()
         for (tenant, _), standing in door.items()
         if (tenant, standing["member_id"]) == (tenant_id, member_id)
     )

@@ -36,6 +36,16 @@ ROUTES = {
         get_day list_batches list_rollbacks""".split(),
         ("reader", None, 200),
     ),
+    "put_amnesty": (
+        "operator",
+        {"from": "2026-05-30", "through": "2026-06-03", "reason": "r"},
+        200,
+    ),
+    "end_amnesty": ("operator", None, 200),
+    "list_changes": ("reader", None, 200),
+    "get_change": ("reader", None, 200),
+    "undo_change": ("operator", None, 200),
+    "resync_events": ("operator", None, 202),
     "erase": ("staff", None, 200),
     "sweep_now": ("staff", None, 202),
     "republish_events": ("operator", RANGE, 200),
@@ -86,6 +96,7 @@ def test_every_route_as_every_kind_of_caller(box, app, grants, may):
         "business_date": "2026-06-01",
         "pipeline_stage": "extract",
         "job": "sweep",
+        "change_id": load(app, "n,2026-05-01,2026-12-31").change_id,
         "run_id": app.schedules.run_now("gym", "sweep").run_id,
     }
     for name, (needs, body, status) in ROUTES.items():
@@ -267,3 +278,20 @@ def test_an_idempotency_key_replays_the_largest_reply(on_ministack):
     enrol(box.app, "m", "06-01", "12-31", term="t")
     assert box.request("PUT", f"{M}/terms/t", **how) == first and len(first.text) > 200_000
     assert box.app.memberships.standing("gym", "m").access_through == day("12-31")
+
+
+def test_a_change_of_settings_is_previewed_refused_confirmed_and_undone(box, app):
+    app.workspaces.change("gym", grace_days=5)
+    load(app, *many(20, "2026-05-30"))
+
+    def call(method, path, **body):
+        return box.request(method, f"/workspaces/gym{path}", grants=OPERATOR, json=body or None)
+
+    assert len(call("PUT", "", grace_days=0, dry_run=True).json()["effect"]["loses"]) == 20
+    refused = call("PUT", "", grace_days=0)
+    assert (refused.status_code, refused.json()["error"]["code"]) == (409, "confirmation_needed")
+    change_id = call("PUT", "", grace_days=0, confirm=True).json()["change_id"]
+    latest = call("GET", "/changes").json()["items"][0]
+    assert (latest["change_id"], latest["old_settings"]) == (change_id, {"grace_days": 5})
+    assert len(call("POST", f"/changes/{change_id}/undo").json()["effect"]["gains"]) == 20
+    assert call("GET", "").json()["grace_days"] == 5

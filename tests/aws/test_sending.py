@@ -15,6 +15,7 @@ def test_an_event_that_fails_its_whole_call_is_isolated_and_alarmed(box, app, ca
     def refuse(call):
         return wire.error(code, status) if call.mentions("m000004") else None
 
+    app.workspaces.change("gym", brake_percent="off")
     load(app, *many(25))
     with wire.intercepted(app, refuse, ["events"]):
         box.run_until(at("06-02", "00:20"))

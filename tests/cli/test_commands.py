@@ -15,7 +15,7 @@ from dayroll.cli.main import main
 from examples.visits import visits
 from tests.support import cli_reference
 from tests.support.brink_store import DAY
-from tests.support.scenes import ROOT, at, damage, day, enrol
+from tests.support.scenes import ROOT, at, damage, day, enrol, many
 from tests.support.servers import source
 
 
@@ -269,7 +269,7 @@ def test_a_refused_import_prints_the_command_that_answers_it(run, box, tmp_path)
     status, _, err = run("import 'our club.csv' --tenant gym")
     assert status == 2
     status, _, err = run(err.splitlines()[-1].strip().removeprefix("dayroll "))
-    assert (status, err.splitlines()[-4:]) == (
+    assert (status, err.splitlines()[-6:-2]) == (
         0,
         [
             "Read starts_on from 'Von', ends_on from 'Bis', membership_id from 'Nr'.",
@@ -277,4 +277,38 @@ def test_a_refused_import_prints_the_command_that_answers_it(run, box, tmp_path)
             "Dates have the day first.",
             "By the date in UTC: 1 active, 1 lapsed.",
         ],
+    )
+
+
+def test_a_bad_day_from_the_command_line(run, box, tmp_path):
+    for name, last in {"right": "2026-06-01", "wrong": "2026-05-01"}.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join(["id,start,end", *many(20, last)]))
+    run("import right.csv --tenant gym")
+    status, _, err = run("import wrong.csv --tenant gym --overwrite --dry-run")
+    assert status == 0 and "m000019" in err and "needs --yes" in err
+    status, _, err = run("import wrong.csv --tenant gym --overwrite")
+    assert status == 2 and "20 of the 20" in err
+    _, _, err = run("import wrong.csv --tenant gym --overwrite --yes")
+    undo = err.splitlines()[-1].partition("dayroll ")[2]
+    assert "20 memberships: m000000" in run(undo.replace("undo", "show"))[1]
+    assert run(undo)[:2] == (0, "Restored 20 memberships.\n")
+    assert [c["kind"] for c in json.loads(run("changes list gym --json")[1])] == [
+        "undo",
+        "import",
+        "import",
+    ]
+
+    box.run_until(at("06-02", "00:02"))
+    status, out, _ = run("status")
+    assert status == 1 and "braked through 2026-06-04" in out
+    assert "workspace.braked" in run("events list gym")[1]
+    assert run("amnesty start --through 2026-06-09 --reason down")[0] == 2
+    assert run("amnesty start --company acne --through 2026-06-09 --reason down")[0] == 2
+    _, out, _ = run("amnesty start --all --through 2026-06-09 --reason 'billing is down'")
+    assert "from 2026-06-02 through 2026-06-09 in 1 workspace" in out and run("status")[0] == 0
+    assert run("amnesty end gym")[0] == run("events resync --all")[0] == 0
+    assert "billing is down" in run("amnesty list gym")[1]
+    assert (
+        json.loads(run("workspaces change gym --brake-percent off --json")[1])["brake_percent"]
+        is None
     )

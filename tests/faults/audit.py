@@ -1,20 +1,26 @@
 """What must hold once the faults have stopped: nothing lost, doubled or stuck."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 from dayroll import every
-from tests.support.scenes import NOON, SWEEP, day, detections, history
+from tests.support.model import DAY
+from tests.support.scenes import NOON, SWEEP, cached, day, detections, history
 
 
-def audit(box, members, manual_sweeps, resumed):
+def audit(box, members, operators, manual_sweeps, resumed):
     app, received = box.app, {}
     for event in box.events():
         assert received.setdefault(event["id"], event) == event, "one id for two events"
     for (tenant, name), watched in members.items():
-        _audit_membership(box, tenant, name, watched)
+        _audit_membership(box, tenant, name, watched, operators[tenant])
+    for tenant, operator in operators.items():
+        _audit_amnesties(app, operator, [w for (t, _), w in members.items() if t == tenant])
     for schedule in every(app.schedules.overview):
-        assert schedule.ok and schedule.state == "idle" and not schedule.requests, schedule
+        assert schedule.ok or schedule.braked_through, schedule
+        assert schedule.nights[-1].state in ("done", "catch-up") and not schedule.paused, schedule
+        assert schedule.state == "idle" and not schedule.requests, schedule
         was_resumed = (schedule.tenant_id, schedule.job) in resumed
         _audit_ledger(app, schedule, manual_sweeps[schedule.tenant_id], was_resumed)
     tenants = {tenant for tenant, _ in members}
@@ -23,12 +29,52 @@ def audit(box, members, manual_sweeps, resumed):
     assert delivered == recorded, "events were lost, or sent and not recorded"
 
 
-def _audit_membership(box, tenant, name, watched):
-    watched.live_until(box.app.workspaces.get(tenant).today(box.now))
+def _audit_amnesties(app, operator, members):
+    workspace = app.workspaces.get(operator.tenant)
+    days = {
+        a.first + n * DAY for a in workspace.amnesties for n in range((a.last - a.first).days + 1)
+    }
+    assert days == operator.amnesty_days, "the amnesties are not those that were started"
+    for braked in operator.brakes.values():
+        today = day(braked["business_date"])
+        since = min(day(braked["amnesty_from"]), today - 6 * DAY)
+        lapsing = [w for w in members if any(since <= on <= today for on in w.lapse_days)]
+        assert workspace.brake_percent and 2 <= braked["lapses"] <= len(lapsing), "a false brake"
+        assert day(braked["amnesty_through"]) == today + 2 * DAY
+
+
+def _audit_detections(box, tenant, name, watched, operator):
+    """`watched` knows no amnesty. With one, a lapse is recorded on its own day or after it."""
+    recorded = detections(box.app, name, tenant)
+    if not operator.days_after_amnesties:
+        assert recorded == watched.detections, "the detections are wrong"
+    expiries = [
+        [d for d in found if d[0] == "expired_detected"] for found in (recorded, watched.detections)
+    ]
+    assert expiries[0] == expiries[1], "the expiries are wrong"
+    lapses = {on for kind, on in recorded if kind == "lapsed_detected"}
+    assert lapses <= watched.lapse_days | operator.days_after_amnesties, "a lapse has a wrong date"
+    since_last_write = 0
+    for entry in history(box.app, name, tenant):
+        for detection in entry.detections:
+            since_last_write = since_last_write + 1 if detection.kind == "lapsed_detected" else 0
+            assert since_last_write <= 1 or entry.replaced, "a lapse was recorded twice"
+        since_last_write *= not entry.replaced
+    if cached(box.app, name, tenant) == "lapsed" and watched.detections:
+        assert recorded[-1][0] == watched.detections[-1][0], "a lapse was never recorded"
+
+
+def _audit_membership(box, tenant, name, watched, operator):
+    workspace = box.app.workspaces.get(tenant)
+    operator.hear_of_brakes()
+    watched.live_until(today := workspace.today(box.now))
     record = box.app.memberships.get(tenant, name)
     assert {term.term_id for term in record.terms} == watched.model.terms.keys(), "a term was lost"
-    assert record.status == watched.status, "the cache is wrong"
-    assert detections(box.app, name, tenant) == watched.detections, "the detections are wrong"
+    spans = [(a.first, a.last, a.by_brake) for a in workspace.amnesties]
+    assert record.status == replace(watched.model, amnesties=spans).status(today), (
+        "the cache is wrong"
+    )
+    _audit_detections(box, tenant, name, watched, operator)
     events = [event for change in history(box.app, name, tenant) for event in change.events]
     assert [event["sequence"] for event in events] == list(range(1, record.sequence + 1))
     assert not events or events[-1]["status"] == record.status, "subscribers were left behind"

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from datetime import time, timedelta
+from itertools import count
 from random import Random
 from random import seed as seed_jitter
 from types import SimpleNamespace
@@ -14,6 +15,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from dayroll import Job, Unavailable
 from dayroll.local import sandbox
 from tests.faults.audit import audit
+from tests.faults.operator import Operator
 from tests.faults.quotas import Squeezes
 from tests.faults.weather import Weather
 from tests.support.model import DAY, Model, Watched
@@ -45,12 +47,17 @@ def play(seed, endpoint_url):
     """Raises AssertionError if anything is lost, doubled or stuck. Returns the faults injected."""
     seed_jitter(seed)
     no_real_time = patch("dayroll.local.invocation.time", SimpleNamespace(monotonic=lambda: 0))
-    with no_real_time, sandbox(NOON, [pipeline], endpoint_url, workers=1) as box:
+    few_trip_the_brake = patch("dayroll.workspaces.rights_effect.LEAST_TO_TRIP", 2)
+    with (
+        no_real_time,
+        few_trip_the_brake,
+        sandbox(NOON, [pipeline], endpoint_url, workers=1) as box,
+    ):
         history = History(box, Random(seed))
         with closing(history.staff._backend.aws):
             history.storm()
             history.calm()
-            audit(box, history.members, history.manual_sweeps, history.resumed)
+            audit(box, history.members, history.operators, history.manual_sweeps, history.resumed)
         return history.weather.injected + history.happened
 
 
@@ -65,8 +72,13 @@ class History:
         self.interrupted = False
         for tenant, zone in ZONES.items():
             grace, reminders = random.randint(0, 1), random.choice([(), (1,)])
+            brake = random.choice([20, "off"])
             self.staff.workspaces.add(
-                tenant, timezone=zone, grace_days=grace, reminder_days=reminders
+                tenant,
+                timezone=zone,
+                grace_days=grace,
+                reminder_days=reminders,
+                brake_percent=brake,
             )
             today, rows = self.today(tenant), []
             for name in "abc":
@@ -77,6 +89,8 @@ class History:
                 rows.append(f"{name},{starts_on},{ends_on}")
             load(self.staff, *rows, tenant=tenant)
         self.staff.schedules.add("east", pipeline)
+        self.operators = {tenant: Operator(self, tenant) for tenant in ZONES}
+        self.term_numbers = count()
 
     def today(self, tenant):
         return self.staff.workspaces.get(tenant).today(self.box.now)
@@ -100,6 +114,8 @@ class History:
                     tick += self.random.choice([7, 200, 1500]) * MINUTE
                 self.box.jump_to(tick)
                 self.minute()
+                if self.random.random() < 0.08:
+                    self.operators[self.random.choice(list(ZONES))].act()
                 if self.chance("manual_sweep", 0.03):
                     self.manual_sweeps[tenant := self.random.choice(list(ZONES))] += 1
                     with self.process():
@@ -148,17 +164,18 @@ class History:
         """As a billing system would: through the same faults, again until it is acknowledged."""
         today, watched = self.today(tenant), self.members[tenant, name]
         first_day = today + self.random.randint(-1, 2) * DAY
-        term, last_day = f"t{len(watched.model.terms)}", first_day + self.random.randint(0, 1) * DAY
-        acknowledged = None
+        term, last_day = f"t{next(self.term_numbers)}", first_day + self.random.randint(0, 1) * DAY
+        dates = {"starts_on": first_day, "ends_on": last_day}
+        self.until_acknowledged(
+            lambda: self.staff.memberships.put_term(tenant, name, term, **dates)
+        )
+        watched.set_terms(today, watched.model.terms | {term: (first_day, last_day, None)})
+
+    def until_acknowledged(self, write):
         with intercepted(self.staff, self.weather, ["dynamodb", "events"]):
-            while not acknowledged:
+            while True:
                 with self.process():
-                    acknowledged = self.staff.memberships.put_term(
-                        tenant, name, term, starts_on=first_day, ends_on=last_day
-                    )
-        watched.live_until(today)
-        watched.model.terms[term] = (first_day, last_day, None)
-        watched.look()
+                    return write()
 
     def calm(self):
         """A clean day, in which an operator answers the paused alarm if it rings."""

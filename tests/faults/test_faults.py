@@ -108,7 +108,7 @@ def test_the_harness_bites_when_a_safeguard_is_removed(ministack_url, monkeypatc
 def test_with_one_call_in_ten_failing_nights_complete_and_no_schedule_pauses(on_ministack):
     box = on_ministack(workers=1)
     for n in range(6):
-        box.app.workspaces.add(f"t{n}", timezone="UTC", grace_days=1)
+        box.app.workspaces.add(f"t{n}", timezone="UTC", grace_days=1, brake_percent="off")
         load(box.app, *many(20, f"2026-06-0{n % 3 + 1}"), tenant=f"t{n}")
     weather = Weather(Random(1), rate=0.1)
     with wire.intercepted(box.app, weather):

@@ -1,5 +1,6 @@
 """Months of nights and writes through the real handlers, beside a naive day-by-day model."""
 
+from datetime import timedelta
 from itertools import pairwise
 
 from hypothesis import Phase, given, settings
@@ -128,3 +129,43 @@ def test_random_writes_and_nights_agree_with_the_model_whichever_nights_are_miss
             told = [event["type"] for event in events(box, membership_id=name)]
             turns = ["membership.reinstated", *(t for t in told if t != "membership.changed")]
             assert all(one != other for one, other in pairwise(turns))
+
+
+offsets = st.tuples(st.integers(-5, 2), st.integers(0, 4))
+acts = st.one_of(writes, writes, st.tuples(st.just("start"), offsets), st.just(("end",)))
+
+
+@settings(max_examples=4, phases=NO_SHRINKING)
+@given(days=st.lists(st.lists(acts, max_size=3), min_size=12, max_size=12), grace=st.integers(0, 1))
+def test_random_amnesties_agree_with_the_model(ministack_url, days, grace):
+    with sandbox(NOON, endpoint_url=ministack_url) as box:
+        app, watched, amnesty_days = box.app, {}, set()
+        app.workspaces.add("gym", timezone="UTC", grace_days=grace)
+        for name, last in zip("abc", (FIRST, FIRST + 2 * DAY, FIRST + 5 * DAY), strict=True):
+            load(app, f"{name},2026-05-20,{last}")
+            watched[name] = Watched(
+                Model(grace, {"2026-05-20": (day("05-20"), last, None)}), NOON.date()
+            )
+        for todays in days:
+            today = box.now.date()
+            for act, *given_ in todays:
+                if act == "start":
+                    first = today + given_[0][0] * DAY
+                    last = max(first, today) + given_[0][1] * DAY
+                    app.amnesties.start("gym", first=first, through=last, reason="down")
+                    amnesty_days |= {first + n * DAY for n in range((last - first).days + 1)}
+                elif act == "end":
+                    app.amnesties.end("gym")
+                    amnesty_days = {one for one in amnesty_days if one < today}
+                else:
+                    act(app, given_[0], watched[given_[0]].model, *given_[1:])
+                box.run_until(box.now + timedelta(minutes=2))
+                for one in watched.values():  # To the model, each day is an amnesty of its own.
+                    one.set_amnesties([(each, each, False) for each in sorted(amnesty_days)])
+            box.run_until(box.now + DAY)
+            for name, one in watched.items():
+                one.live_until(box.now.date())
+                assert cached(app, name) == one.status
+        assert {n: detections(app, n) for n in watched} == {
+            n: w.detections for n, w in watched.items()
+        }

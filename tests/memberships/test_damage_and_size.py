@@ -27,7 +27,7 @@ LONG_TERMS = "membership_id,starts_on,ends_on,term_id,rejoin"
 @pytest.fixture
 def box(on_ministack):
     box = on_ministack()
-    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+    box.app.workspaces.add("gym", timezone="UTC", grace_days=0, brake_percent="off")
     return box
 
 

@@ -101,7 +101,7 @@ def test_erasure_sends_a_termination_that_only_a_manifest_holds(box, app):
 
 def test_a_page_of_the_longest_ids_is_split_over_manifests_that_fit(on_ministack):
     box = on_ministack()
-    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+    box.app.workspaces.add("gym", timezone="UTC", grace_days=0, brake_percent="off")
     load(box.app, *many(500, prefix="#" * 120))
     with wire.recorded(box.app) as calls:
         box.run_until(at("06-02"))

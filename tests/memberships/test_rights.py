@@ -181,16 +181,13 @@ def test_a_sweep_that_a_closing_stopped_finishes_after_reopening(box, app, monke
     assert [batch.details["changed"] for batch in sweeps(app)] == [3]
 
 
-def test_a_change_of_grace_days_reaches_subscribers_at_once_unless_the_sweep_is_paused(box, app):
+def test_a_change_of_grace_days_reaches_subscribers_at_once_even_if_the_sweep_is_paused(box, app):
     load(app, "m,2026-05-01,2026-05-30")
     app.workspaces.change("gym", grace_days=5)
     box.run_until(box.now + MINUTE)
     assert kinds(box) == ["reinstated"]
     app.schedules.pause("gym", "sweep")
     app.workspaces.change("gym", grace_days=0)
-    box.run_until(box.now + 60 * MINUTE)
-    assert kinds(box) == ["reinstated"]
-    app.schedules.resume("gym", "sweep")
     box.run_until(box.now + MINUTE)
     assert kinds(box) == ["reinstated", "terminated"]
 

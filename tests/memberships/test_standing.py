@@ -32,7 +32,9 @@ def stretches(known, grace=0):
 def renewed(known, period, today, grace=0, rejoin=False):
     name = f"r{len(known.terms)}"
     length = edits.parse_period(period)
-    new = edits.put_term(known, edits.renewal_term(known, name, length, day(today), grace, rejoin))
+    new = edits.put_term(
+        known, edits.renewal_term(Timeline(known, grace), name, length, day(today), rejoin)
+    )
     return new, (str(new.term(name).starts_on), str(new.term(name).ends_on))
 
 

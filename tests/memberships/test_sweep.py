@@ -38,7 +38,7 @@ def refreshes(call, name=""):
 @pytest.fixture
 def large(on_ministack):
     box = on_ministack()
-    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+    box.app.workspaces.add("gym", timezone="UTC", grace_days=0, brake_percent="off")
     return box
 
 

@@ -71,8 +71,20 @@ class Club:
                 self.import_(random.sample(NAMES, 2), overwrite=flag),
                 lambda: self.app.workspaces.change("gym", grace_days=grace),
                 lambda: self.app.workspaces.change("gym", timezone=zone),
+                lambda: self.amnesty(first, last),
+                lambda: flag and self.app.amnesties.end("gym"),
+                self.undo,
+                self.undo,
+                lambda: flag and self.app.events.resync("gym"),
             ]
         )
+
+    def amnesty(self, first, last):
+        self.app.amnesties.start("gym", first=first, through=max(last, self.today), reason="down")
+
+    def undo(self):
+        recent = self.app.changes.page("gym", limit=3).items
+        self.app.changes.undo("gym", self.random.choice(recent).change_id)
 
     def deliver_some_writes(self):
         """Each write is delivered one to three times, in no order, over the coming steps."""

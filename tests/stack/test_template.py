@@ -22,7 +22,7 @@ from dayroll.outbox.entries import EventType
 from dayroll.schedules import machine, run
 from dayroll.schedules.consumer_slots import DEFAULT_CONSUMERS, MIN_CONSUMERS
 from tests.support import policies, wire
-from tests.support.scenes import ROOT, at, enrol
+from tests.support.scenes import ROOT, at, enrol, load, many
 
 RESOURCES = template()["Resources"]
 
@@ -84,14 +84,17 @@ def test_the_stack_tells_its_functions_and_its_users_the_same_names():
 
 
 @pytest.fixture
-def eventful(on_moto):
+def eventful(on_ministack):
     """A sandbox in which everything that has an event or a metric has happened."""
     failing = Job("failing")
     failing.stage(name="divide")(lambda run: 1 / 0)
-    box = on_moto(jobs=[failing])
+    box = on_ministack(jobs=[failing])
     box.app.workspaces.add("gym", timezone="UTC", grace_days=0, reminder_days=[0])
     box.app.schedules.add("gym", failing)
     enrol(box.app, "m", "05-01", "06-01")
+    box.app.workspaces.add("club", timezone="UTC", grace_days=0)
+    load(box.app, *many(20), tenant="club")
+    box.app.events.resync("gym")
     box.run_until(at("06-02", "02:00"))
     enrol(box.app, "m", "06-02", None)
     for term in ("05-01", "06-02"):
@@ -212,3 +215,11 @@ def test_each_pause_is_counted_once_for_its_alarm(eventful):
 def test_the_throttle_alarm_watches_every_function():
     watched = re.findall(r"'Ref': '(\w+)'", str(properties("FunctionsThrottled")["Metrics"]))
     assert set(watched) == of_type("AWS::Serverless::Function").keys()
+
+
+def test_everything_follows_an_existing_table_and_the_stack_then_makes_none():
+    chosen = {"Fn::If": ["MakesTable", {"Ref": "Table"}, {"Ref": "ExistingTableName"}]}
+    assert RESOURCES["Table"]["Condition"] == "MakesTable"
+    assert template()["Outputs"]["TableName"]["Value"] == chosen
+    elsewhere = json.dumps(template()).replace(json.dumps(chosen), "")
+    assert not re.search(r'"Ref": "Table"|\bTable\.Arn|\$\{Table\}', elsewhere)

@@ -13,6 +13,7 @@ class Model:
     freezes: dict = field(default_factory=dict)  # first: (last or None, credit)
     last_day: date | None = None
     removed: set = field(default_factory=set)
+    amnesties: list = field(default_factory=list)  # (first, last, by the brake), oldest first
 
     def days(self, through):
         """Each date from before the first term, with its status, the last covered day, and the
@@ -20,6 +21,7 @@ class Model:
         """
         today = min([through, *(first for first, _, _ in self.terms.values())])
         earned, covered_last, rights_last, grace = 0, None, date.min, 0
+        held_through = None
         while today <= through:
             paid = [t for t in self.terms.values() if t[0] <= today <= (t[1] or date.max)]
             credits = [c for a, (b, c) in self.freezes.items() if a <= today <= (b or date.max)]
@@ -30,11 +32,22 @@ class Model:
                 if paid:
                     grace = max(self.grace if t[2] is None else t[2] for t in paid)
                 status, covered_last = "frozen" if credits else "active", today
+                held_through = None
             elif covered_last is None:
                 status = "upcoming"
             else:
                 rights_last = max(rights_last, covered_last + grace * DAY)
-                status = "grace" if today <= rights_last else "lapsed"
+                for first, last, by_brake in (
+                    self.amnesties
+                    if today == max(rights_last, held_through or date.min) + DAY
+                    else ()
+                ):
+                    if first <= today <= last and not (by_brake and held_through):
+                        held_through = last
+                        break
+                status = (
+                    "grace" if today <= max(rights_last, held_through or date.min) else "lapsed"
+                )
             phase = "active" if status == "frozen" else status
             yield today, "frozen" if credits and status == "grace" else status, covered_last, phase
             today += DAY
@@ -57,17 +70,34 @@ class Watched:
     def __init__(self, model, today):
         self.model, self.today, self.status = model, today, model.status(today)
         self.phase = model.on(today)[3]
-        self.detections = []
+        self.detections, self.lapsed_coverage = [], None
+        self.lapse_days = {model.on(today)[1]} if self.status == "lapsed" else set()
 
     def live_until(self, day):
         while self.today < day:
             self.today += DAY
             self.look()
 
+    def set_terms(self, today, terms):
+        self.live_until(today)
+        self.model.terms = terms
+        self.look()
+
+    def set_amnesties(self, amnesties):
+        """A lapse that new amnesties take back is not recorded a second time."""
+        self.model.amnesties = amnesties
+        _, _, covered_last, phase = self.model.on(self.today)
+        if self.status == "lapsed" and phase == "grace":
+            self.lapsed_coverage = covered_last
+        self.look()
+
     def look(self):
         status, since, covered_last, phase = self.model.on(self.today)
         if phase in ("grace", "lapsed") and self.phase in ("upcoming", "active"):
             self.detections.append(("expired_detected", covered_last + DAY))
         if status == "lapsed" and self.status not in ("lapsed", "cancelled"):
-            self.detections.append(("lapsed_detected", since))
+            self.detections += [("lapsed_detected", since)] * (covered_last != self.lapsed_coverage)
+        if covered_last != self.lapsed_coverage or status in ("lapsed", "cancelled"):
+            self.lapsed_coverage = None
+        self.lapse_days |= {since} if status == "lapsed" else set()
         self.status, self.phase = status, phase

@@ -23,10 +23,18 @@ def granted(role):
     for statement in properties(role)["Policies"][0]["PolicyDocument"]["Statement"]:
         resources = statement["Resource"]
         for resource in resources if isinstance(resources, list) else [resources]:
-            name = resource if isinstance(resource, str) else next(iter(resource.values()))
-            name = name.replace("${", "").replace("}", "").rpartition(":secret:")[2]
-            pairs |= {(action, name) for action in statement["Action"]}
+            pairs |= {(action, _spelling(resource)) for action in statement["Action"]}
     return pairs
+
+
+def _spelling(resource):
+    match resource:
+        case {"Fn::Join": [separator, parts]}:
+            return separator.join(map(_spelling, parts))
+        case {"Fn::Sub": [arn, {"Name": {"Fn::If": [_, {"Ref": "Table"}, _]}}]}:
+            return "Table.Arn" + arn.partition(":table/${Name}")[2]
+    name = resource if isinstance(resource, str) else next(iter(resource.values()))
+    return name.replace("${", "").replace("}", "").rpartition(":secret:")[2]
 
 
 def needed(service, operation, params):

@@ -33,7 +33,7 @@ SECTIONS = {
 }
 ALIAS_SECTIONS = {"Event": "outbox", "Outcome": "schedules"}
 CONSTRUCTED_BY_USERS = ("FileOptions", "WorkspaceSettings")
-INTERNAL_PARAMETERS = {"self", "cls", "extra_writes", "workers"}
+INTERNAL_PARAMETERS = {"self", "cls", "extra_writes", "workers", "undoes"}
 
 
 def public():

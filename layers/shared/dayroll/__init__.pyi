@@ -42,6 +42,7 @@ from .files.reading import Reading as Reading
 from .handlers.consumer import Consumer as Consumer
 from .handlers.dispatcher import Dispatcher as Dispatcher
 from .loopback import is_loopback as is_loopback
+from .memberships.amnesties import Amnesties as Amnesties
 from .memberships.detections import Detection as Detection
 from .memberships.detections import DetectionKind as DetectionKind
 from .memberships.errors import MembershipErased as MembershipErased
@@ -61,6 +62,9 @@ from .memberships.standing import Standing as Standing
 from .memberships.standing import Status as Status
 from .memberships.sweep.select import Selection as Selection
 from .memberships.sweep.totals import SweepTotals as SweepTotals
+from .memberships.undo.service import Changes as Changes
+from .memberships.undo.service import UndoConflict as UndoConflict
+from .memberships.undo.service import UndoReport as UndoReport
 from .memberships.views import CancellationView as CancellationView
 from .memberships.views import FreezeView as FreezeView
 from .memberships.views import HeldStanding as HeldStanding
@@ -93,9 +97,14 @@ from .schedules.service import RemovedSchedule as RemovedSchedule
 from .schedules.service import Schedules as Schedules
 from .schedules.timing import CatchUp as CatchUp
 from .schedules.timing import Timing as Timing
+from .workspaces.amnesty import Amnesty as Amnesty
+from .workspaces.change_log import BulkChange as BulkChange
+from .workspaces.change_log import ChangeKind as ChangeKind
 from .workspaces.events import EventLog as EventLog
 from .workspaces.events import Republished as Republished
 from .workspaces.file import read_workspaces as read_workspaces
+from .workspaces.rights_effect import ConfirmationNeeded as ConfirmationNeeded
+from .workspaces.rights_effect import RightsEffect as RightsEffect
 from .workspaces.service import AppliedSettings as AppliedSettings
 from .workspaces.service import Workspaces as Workspaces
 from .workspaces.workspace import Workspace as Workspace

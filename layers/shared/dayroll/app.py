@@ -12,12 +12,15 @@ from dayroll.batches.checkpoints import IngestionCheckpointService
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
 from dayroll.batches.outputs import Outputs
 from dayroll.batches.resolvers import CurrentIngestionBatchResolver, StageUpstreamBatchResolver
+from dayroll.memberships.amnesties import Amnesties
 from dayroll.memberships.forecast import Forecasts
+from dayroll.memberships.preview import effect_of_settings
 from dayroll.memberships.roster.service import Rosters
 from dayroll.memberships.service import Memberships
 from dayroll.memberships.sweep.job import sweep_job
+from dayroll.memberships.undo.service import Changes
 from dayroll.schedules.after_rollback import cancel_requests_for
-from dayroll.schedules.built_in import writes_for_workspace_change
+from dayroll.schedules.built_in import update_workspaces, writes_for_workspace_change
 from dayroll.schedules.service import Schedules
 from dayroll.workspaces.events import EventLog
 from dayroll.workspaces.service import Workspaces
@@ -29,6 +32,8 @@ class Dayroll:
     workspaces: Workspaces
     memberships: Memberships
     rosters: Rosters
+    amnesties: Amnesties
+    changes: Changes
     forecasts: Forecasts
     events: EventLog
     schedules: Schedules
@@ -40,11 +45,14 @@ class Dayroll:
 
     def __init__(self, backend: Backend) -> None:
         self._backend, sweep = backend, sweep_job(backend)
-        self.workspaces = Workspaces(backend, partial(writes_for_workspace_change, backend, sweep))
+        schedule_writes = partial(writes_for_workspace_change, backend, sweep)
+        self.workspaces = Workspaces(backend, schedule_writes, partial(effect_of_settings, backend))
         self.memberships = Memberships(backend)
         self.rosters = Rosters(backend)
+        self.amnesties = Amnesties(backend)
+        self.changes = Changes(backend, self.workspaces)
         self.forecasts = Forecasts(backend)
-        self.events = EventLog(self.workspaces, backend.outbox)
+        self.events = EventLog(self.workspaces, backend.outbox, partial(update_workspaces, backend))
         self.schedules = Schedules(backend, sweep)
         self.secrets = Secrets(backend.aws)
         self.batches = IngestionBatchLifecycleService(

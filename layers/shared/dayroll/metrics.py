@@ -10,6 +10,7 @@ class Metric(StrEnum):
     FAILURES = "Failures"
     PAUSED = "SchedulesPaused"
     NEWLY_PAUSED = "SchedulesNewlyPaused"
+    BRAKES = "Brakes"
     TERMINATIONS = "Terminations"
     OLDEST_UNPUBLISHED = "OldestUnpublishedSeconds"
     API_ERRORS = "ApiErrors"

@@ -5,7 +5,7 @@ import logging
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
 from dayroll.api.errors import MethodNotAllowed, error_response
-from dayroll.api.routes import batches, memberships, schedules, workspaces
+from dayroll.api.routes import bad_days, batches, memberships, schedules, workspaces
 from dayroll.errors import NotFound
 from dayroll.metrics import Metric
 
@@ -38,7 +38,9 @@ def _report_error(error: Exception) -> Response[str]:
     return response
 
 
-for _router in (batches.router, memberships.router, schedules.router, workspaces.router):
+for _router in (
+    routes.router for routes in (bad_days, batches, memberships, schedules, workspaces)
+):
     resolver.include_router(_router)
     for _path, _allowed in _router.methods_by_path.items():
         _refuse_other_methods(_path, _allowed)

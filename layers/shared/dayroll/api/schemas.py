@@ -1,7 +1,7 @@
 """What requests may hold, and the replies that no feature has a type for."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
@@ -13,12 +13,15 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     StrictBool,
     StrictInt,
 )
 
 from dayroll.paging import MAX_PAGE
 from dayroll.schedules.service import PAUSE_REASON
+from dayroll.workspaces.rights_effect import RightsEffect
+from dayroll.workspaces.workspace import Workspace
 
 
 def _iso_date(value: object, alternative: str = "") -> object:
@@ -54,7 +57,14 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class WorkspaceIn(Body):
+class PreviewableIn(Body):
+    """dry_run writes nothing. confirm allows taking rights from as many as trip the brake."""
+
+    dry_run: StrictBool = False
+    confirm: StrictBool = False
+
+
+class WorkspaceIn(PreviewableIn):
     """A new workspace needs timezone and grace_days. What is left out stays as it is."""
 
     timezone: str | None = None
@@ -62,6 +72,15 @@ class WorkspaceIn(Body):
     company_id: str | None = None
     reminder_days: list[StrictInt] | None = None
     closed: StrictBool | None = None
+    brake_percent: StrictInt | Literal["off"] | None = None
+
+
+class AmnestyIn(Body):
+    """from is today by default. An earlier day reinstates those who have lapsed since."""
+
+    through: Day
+    first: Day | None = Field(None, alias="from")
+    reason: str
 
 
 class IssuedIn(Body):
@@ -137,6 +156,14 @@ class RollbackIn(Body):
     batch_id: str
     expected_current: str
     reason: str
+
+
+@dataclass(frozen=True)
+class ChangedWorkspace(Workspace):
+    """A workspace, with what the request did to members' rights and the id by which to undo it."""
+
+    effect: RightsEffect = field(default_factory=RightsEffect)
+    change_id: str | None = None
 
 
 @dataclass(frozen=True)

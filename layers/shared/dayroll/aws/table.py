@@ -122,13 +122,20 @@ class Table:
     def query_all(self, query: Query, cursor: str | None = None) -> Iterator[Item]:
         return every(lambda cursor: self.query(query, cursor), cursor)
 
-    def count(self, query: Query) -> int:
+    def count(self, query: Query, up_to: int | None = None) -> int:
+        """With `up_to`, stop reading once the count has reached it."""
+
         def read(cursor: str | None) -> Page[int]:
-            request = query.request(cursor)
+            request = query.request(cursor) | ({"Limit": up_to} if up_to else {})
             reply = self._read(self._client.query, TableName=self._name, Select="COUNT", **request)
             return Page([reply["Count"]], query.cursor(reply.get("LastEvaluatedKey")))
 
-        return sum(every(read))
+        total = 0
+        for count in every(read):
+            total += count
+            if up_to and total >= up_to:
+                break
+        return total
 
     def _read(self, operation: Callable[..., dict[str, Any]], **request: Any) -> dict[str, Any]:
         for _ in while_throttled(self._aws.clock):

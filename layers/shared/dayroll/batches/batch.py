@@ -42,7 +42,7 @@ class StageKey:
 class Batch:
     """One attempt at one stage of one tenant's business date.
 
-    `attempt` counts the key's batches from 1, and `generation` its promotions, this one included
+    `attempt` counts the key's batches from 1, and `generation` is the `sequence` of its promotion
     if it succeeds. `reset_of_batch_id` is the batch that was current when this one started.
     `lineage` is the id of the first of the batches whose checkpoints and outputs it shares.
     `run_id` is its occurrence's, if its stage resumes; no other occurrence can resume it.

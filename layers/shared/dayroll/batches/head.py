@@ -9,7 +9,7 @@ from dayroll.batches.batch import Batch, BatchStatus
 class Head:
     current: Batch | None = None
     last: Batch | None = None  # The latest attempt, whatever its status.
-    generation: int = 0  # The number of promotions so far.
+    generation: int = 0  # The `sequence` of its last promotion.
 
     @property
     def running(self) -> Batch | None:

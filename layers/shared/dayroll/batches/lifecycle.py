@@ -73,7 +73,7 @@ class IngestionBatchLifecycleService:
         upstream_checks = [store.check_current(upstream)] if upstream else []
         upstream_id = upstream.batch_id if upstream else None
         for _ in retries(self._clock, f"starting {key}"):
-            head, version = self._store.head(key)
+            head, version = self._store.head_to_promote(key)
             if head.last and head.last.batch_id == batch_id:
                 batch = head.last
                 break
@@ -160,7 +160,7 @@ class IngestionBatchLifecycleService:
         check_id("actor", actor, 256)
         check_id("reason", reason, 1024)
         for _ in retries(self._clock, f"rolling back {key}"):
-            head, version = self._store.head(key)
+            head, version = self._store.head_to_promote(key)
             if head.irreversible or key.pipeline_stage in self._irreversible_stages:
                 raise Conflict(
                     f"{key.pipeline_stage} cannot be rolled back: its effects would remain"

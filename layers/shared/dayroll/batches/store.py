@@ -28,6 +28,7 @@ from dayroll.batches.head import Head
 from dayroll.errors import InvalidInput
 from dayroll.formats import format_needed
 from dayroll.paging import Page
+from dayroll.workspaces import store as workspace_store
 
 _FIELDS = tuple(field.name for field in fields(Batch))
 
@@ -169,6 +170,17 @@ class BatchStore:
     def head(self, key: StageKey) -> Versioned[Head]:
         row = self._table.get(HeadRow, row_key("HEAD", key))
         return Versioned(_head_from_row(row), row.version) if row else Versioned(Head(), None)
+
+    def head_to_promote(self, key: StageKey) -> Versioned[Head]:
+        """Read a head with its `generation` raised to the workspace's floor, in one request."""
+        head_key, workspace_key = row_key("HEAD", key), workspace_store.unchecked_key(key.tenant_id)
+        items = self._table.get_many([head_key, workspace_key])
+        row = HeadRow.load(items[head_key]) if head_key in items else None
+        head = _head_from_row(row) if row else Head()
+        if workspace_key in items:
+            floor = workspace_store.load(items[workspace_key]).value.sequence_floor
+            head = replace(head, generation=max(head.generation, floor))
+        return Versioned(head, row.version if row else None)
 
     def heads(self, keys: Iterable[StageKey]) -> list[Head]:
         items = self._table.get_many(row_key("HEAD", key) for key in keys)

@@ -16,6 +16,7 @@ from dayroll.clock import check_date
 from dayroll.errors import InvalidInput, error_text
 from dayroll.paging import MAX_PAGE, Page, every
 from dayroll.schedules.job import Job
+from dayroll.workspaces.service import Workspaces
 
 T = TypeVar("T")
 
@@ -56,6 +57,17 @@ OptionalFirst = Annotated[date | None, date_option("--from", help="The first dat
 OptionalLast = Annotated[date | None, date_option("--to", help="The last date, inclusive.")]
 Limit = Annotated[int, typer.Option(min=0, help="How many to list; 0 lists all.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen; write nothing.")]
+Yes = Annotated[
+    bool,
+    typer.Option("--yes", help="Go ahead even if it takes rights from as many as trip the brake."),
+]
+OptionalTenant = Annotated[
+    str | None, typer.Argument(metavar="[TENANT]", help="The workspace's tenant id.")
+]
+OfCompany = Annotated[
+    str | None, typer.Option("--company", metavar="ID", help="Every workspace of this company.")
+]
+Everyone = Annotated[bool, typer.Option("--all", help="Every workspace.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result; exit 1 if it fails.")]
 Out = Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file to write.")]
 
@@ -68,6 +80,19 @@ def read_up_to(read: Callable[[str | None, int], Page[T]], limit: int) -> list[T
     if next(found, None) is not None:
         output.remark(f"Showing the first {limit}; --limit 0 lists all.")
     return items
+
+
+def selected_tenants(
+    workspaces: Workspaces,
+    tenant: str | None,
+    company: str | None,
+    everyone: bool,
+    closed_too: bool = False,
+) -> list[str]:
+    """Return the one workspace that is named, or the open ones of a company or of the stack."""
+    if (tenant is not None) + (company is not None) + everyone != 1:
+        raise InvalidInput("give one of TENANT, --company and --all")
+    return [tenant] if tenant is not None else workspaces.ids(company, closed_too=closed_too)
 
 
 def parse_pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:

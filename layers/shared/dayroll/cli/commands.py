@@ -1,8 +1,10 @@
 """The tree of commands."""
 
 from dayroll.cli import (
+    amnesty,
     batches,
     brink,
+    changes,
     events,
     memberships,
     nights,
@@ -29,5 +31,5 @@ def _options(
 
 for module in (simulate, serving, nights, rosters):
     root.registered_commands += module.commands.registered_commands
-for module in (workspaces, memberships, schedules, batches, events, brink):
+for module in (workspaces, memberships, amnesty, changes, schedules, batches, events, brink):
     root.add_typer(module.commands, name=module.__name__.rpartition(".")[2])

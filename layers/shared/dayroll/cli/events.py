@@ -2,17 +2,21 @@
 
 from dayroll.cli import output
 from dayroll.cli.arguments import (
+    Everyone,
     First,
     Last,
     Limit,
+    OfCompany,
     OptionalFirst,
     OptionalLast,
+    OptionalTenant,
     Tenant,
     read_up_to,
+    selected_tenants,
 )
 from dayroll.cli.session import Session, command, group
 
-commands = group("List events, and send them again.")
+commands = group("List events, send them again, and resync subscribers.")
 
 
 @command(commands, "list", "events list gym-1 --from 2027-01-03")
@@ -29,7 +33,7 @@ def list_(
     rows = (
         (
             *(e.get("detected_on") or e["business_date"], e["type"]),
-            e.get("membership_id") or e.get("pipeline_stage") or e["job"],
+            e.get("membership_id") or e.get("pipeline_stage") or e.get("job"),
             *(e.get("status"), e.get("sequence"), e["id"]),
         )
         for e in events
@@ -43,3 +47,21 @@ def republish(cli: Session, tenant: Tenant, first: First, last: Last) -> None:
     """Send the events of these dates to the bus again, under the same ids."""
     count = cli.app.events.republish(tenant, first, last)
     cli.say({"count": count}, f"Sent {output.counted(count, 'event')} again.")
+
+
+@command(commands, "resync", "events resync gym-1", "events resync --all")
+def resync(
+    cli: Session,
+    tenant: OptionalTenant = None,
+    company: OfCompany = None,
+    everyone: Everyone = False,
+) -> None:
+    """Publish every membership's standing anew, after a restore or for a new subscriber."""
+    tenants = selected_tenants(cli.app.workspaces, tenant, company, everyone, closed_too=True)
+    begun = cli.app.events.resync(tenants)
+    cli.say(
+        begun,
+        f"Resyncing {output.counted(len(begun), 'workspace')}. Sweeps do it from the next tick, "
+        "and each workspace ends with the event workspace.resynced. A closed one waits until it "
+        "is reopened.",
+    )

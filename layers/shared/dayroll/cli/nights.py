@@ -26,7 +26,7 @@ def status(
     cli: Session,
     tenant: Annotated[str | None, typer.Argument(help="Only this workspace.")] = None,
 ) -> None:
-    """Did last night run everywhere? Exits 1 if a schedule is paused, failing or late."""
+    """Did last night run everywhere? Exits 1 if a schedule is paused, failing, late or braked."""
     schedules, unreadable = cli.app.schedules, list[str]()
     read = (lambda cursor: schedules.of_tenant(tenant)) if tenant else schedules.overview
     found = list(every(read, on_unreadable=unreadable.append))
@@ -76,6 +76,8 @@ def sweep(
         print(
             f"\nA sweep of {preview.business_date} would give: {output.cell(vars(preview.totals))}."
         )
+        if held := preview.amnesty:
+            print(f"It would start an amnesty through {held.last}, for {held.reason}.")
 
     return cli.show(preview, for_people)
 
@@ -93,6 +95,8 @@ def forecast(
     def for_people() -> None:
         output.print_records(found.items, _CHANGE)
         if found.nights:
-            output.print_records(found.nights, "business_date changes terminations", "Totals")
+            output.print_records(
+                found.nights, "business_date changes terminations braked", "Totals"
+            )
 
     cli.show(found.items, for_people)

@@ -8,7 +8,8 @@ import typer
 
 from dayroll.app import Dayroll
 from dayroll.cli import output
-from dayroll.cli.arguments import DryRun, Out, Tenant
+from dayroll.cli.arguments import DryRun, Out, Tenant, Yes
+from dayroll.cli.changes import remark_on_change
 from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.files import remark_on_reading, roster_options
 from dayroll.cli.output import counted
@@ -40,21 +41,33 @@ def import_(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Let the file shorten and remove what is stored.")
     ] = False,
+    yes: Yes = False,
 ) -> None:
     """Import a roster. The whole file is checked first, and a rerun is safe."""
     roster = cli.app.rosters.read(file, tenant, options)
-    reports = load(cli.app, roster, dry_run=dry_run, overwrite=overwrite)
+    reports = load(cli.app, roster, dry_run=dry_run, overwrite=overwrite, confirm=yes)
     cli.table(reports, "tenant_id created changed unchanged held_back rows_denied_by_status")
+    for report in reports:
+        remark_on_change(report.tenant_id, report.effect, report.change_id, dry_run)
     if dry_run:
         output.remark("This was a dry run: nothing was written.")
 
 
 def load(
-    app: Dayroll, roster: Roster, dry_run: bool = False, overwrite: bool = False
+    app: Dayroll,
+    roster: Roster,
+    dry_run: bool = False,
+    overwrite: bool = False,
+    confirm: bool = False,
 ) -> list[ImportReport]:
     with output.progress("Memberships", sum(map(len, roster.tenants.values()))) as advance:
         reports = app.rosters.load(
-            roster, dry_run=dry_run, overwrite=overwrite, actor=actor(), progress=advance
+            roster,
+            dry_run=dry_run,
+            overwrite=overwrite,
+            confirm=confirm,
+            actor=actor(),
+            progress=advance,
         )
     remark_on(roster, reports)
     return reports

@@ -52,6 +52,9 @@ def print_schedules(found: list[ScheduleHealth]) -> None:
         night = (s.nights[-1].business_date, s.nights[-1].state) if s.nights else (None, "not due")
         notes = ["closed" * s.closed, f"paused: {s.paused.reason}" if s.paused else "", s.error]
         notes += [
+            f"braked through {s.braked_through}: see `dayroll amnesty list {s.tenant_id}`"
+        ] * bool(s.braked_through)
+        notes += [
             f"{run.kind} of {run.business_date}: {run.error}" for run in s.requests if run.error
         ]
         return (s.tenant_id, s.job, *night, s.next_run_at, "; ".join(filter(None, notes)))

@@ -7,22 +7,31 @@ from typing import Annotated
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import DryRun, Limit, Tenant, read_up_to
+from dayroll.cli.arguments import DryRun, Limit, Tenant, Yes, read_up_to
+from dayroll.cli.changes import remark_on_change
 from dayroll.cli.files import remark_on_reading, sheet_options
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.files.options import FileOptions
-from dayroll.workspaces.file import parse_reminders, read_workspace_file
-from dayroll.workspaces.workspace import Workspace
+from dayroll.workspaces.file import parse_brake_percent, parse_reminders, read_workspace_file
+from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
 commands = group("Add, change, close and list workspaces.")
 
-_FIELDS = "tenant_id company_id timezone grace_days reminder_days closed"
+_FIELDS = "tenant_id company_id timezone grace_days reminder_days brake_percent closed"
 _ZONE = typer.Option(help="An IANA zone, such as Europe/Lisbon.")
 _GRACE = typer.Option(help="Days of rights after coverage ends; 0 locks out late payers.")
 
 Company = Annotated[str | None, typer.Option("--company-id", help="Recorded on batches.")]
 Reminders = Annotated[
     str | None, typer.Option("--reminder-days", help="Days before an end, such as 30,7; or none.")
+]
+Brake = Annotated[
+    str | None,
+    typer.Option(
+        "--brake-percent",
+        metavar="PERCENT",
+        help="The share of lapses that trips the brake, 20 at first; or off.",
+    ),
 ]
 
 
@@ -38,6 +47,7 @@ def add(
     grace_days: Annotated[int, _GRACE],
     company: Company = None,
     reminders: Reminders = None,
+    brake: Brake = None,
 ) -> None:
     """Add a workspace and schedule its sweep."""
     added = cli.app.workspaces.add(
@@ -46,6 +56,7 @@ def add(
         grace_days=grace_days,
         company_id=company,
         reminder_days=parse_reminders(reminders or "none"),
+        brake_percent=parse_brake_percent(brake) if brake else None,
         actor=actor(),
     )
     _show(cli, added)
@@ -59,17 +70,26 @@ def change(
     grace_days: Annotated[int | None, _GRACE] = None,
     company: Company = None,
     reminders: Reminders = None,
+    brake: Brake = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
 ) -> None:
     """Change the settings that are given."""
-    changed = cli.app.workspaces.change(
+    cli.app.workspaces.get(tenant)
+    settings = WorkspaceSettings(
         tenant,
-        timezone=timezone,
-        grace_days=grace_days,
-        company_id=company,
-        reminder_days=parse_reminders(reminders) if reminders else None,
-        actor=actor(),
+        timezone,
+        grace_days,
+        company,
+        parse_reminders(reminders) if reminders else None,
+        brake_percent=parse_brake_percent(brake) if brake else None,
     )
-    _show(cli, changed)
+    (result,) = cli.app.workspaces.apply([settings], actor=actor(), dry_run=dry_run, confirm=yes)
+    as_json = vars(result.workspace) | {"effect": result.effect, "change_id": result.change_id}
+    cli.show(as_json, lambda: output.print_records([result.workspace], _FIELDS))
+    remark_on_change(tenant, result.effect, result.change_id, dry_run)
+    if dry_run:
+        output.remark("This was a dry run: nothing was written.")
 
 
 @command(commands, "close", "workspaces close gym-1")
@@ -102,15 +122,21 @@ def apply(
     cli: Session,
     file: Annotated[
         Path,
-        typer.Argument(help="Columns: tenant_id, timezone, grace_days, company_id, reminder_days."),
+        typer.Argument(
+            help="Columns: tenant_id, timezone, grace_days, company_id, reminder_days, "
+            "brake_percent."
+        ),
     ],
     options: FileOptions,
     dry_run: DryRun = False,
+    yes: Yes = False,
 ) -> None:
     """Add or change every workspace in a file. Those not in it are left alone."""
     wanted, reading = read_workspace_file(file, options)
     remark_on_reading(reading)
-    applied = cli.app.workspaces.apply(wanted, actor=actor(), dry_run=dry_run)
+    applied = cli.app.workspaces.apply(wanted, actor=actor(), dry_run=dry_run, confirm=yes)
+    for result in applied:
+        remark_on_change(result.workspace.tenant_id, result.effect, result.change_id, dry_run)
     counts = Counter(result.outcome for result in applied)
     summary = ", ".join(f"{n} {outcome}" for outcome, n in sorted(counts.items())) or "No rows"
     cli.say(applied, f"{summary}{' (a dry run: nothing was written)' if dry_run else ''}.")

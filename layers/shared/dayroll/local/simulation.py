@@ -89,8 +89,12 @@ def simulate(
             # Where the zone skipped that day, its noon would fall in the first night.
             noon = min(noon, first_instant(zone_name, plan.first) - _SECOND)
             with sandbox(noon, endpoint_url=url) as box:
+                # Nobody renews in a simulation, which the brake would take for an outage.
                 box.app.workspaces.apply(
-                    [WorkspaceSettings(t, zone_name, plan.grace_days) for t in tenants]
+                    [
+                        WorkspaceSettings(t, zone_name, plan.grace_days, brake_percent="off")
+                        for t in tenants
+                    ]
                 )
                 theirs = replace(roster, tenants={t: roster.tenants[t] for t in tenants})
                 result.imported += box.app.rosters.load(theirs, actor="simulate")

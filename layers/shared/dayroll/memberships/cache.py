@@ -36,27 +36,35 @@ def refresh_cache(
     Detections since the old cache's date are found under the old facts, so that a write records
     whatever a missed sweep would have.
     """
-    cached, timeline = old.cache, Timeline(old.facts, workspace.grace_days)
+    cached, timeline = old.cache, Timeline.under(workspace, old.facts)
     phase, entered = _phase_of(cached), timeline.phases_entered(cached.as_of, day)
     detected_ahead = cached.detected_ahead
     if day < cached.as_of:  # The workspace has moved to a zone where the date is earlier.
         phase = timeline.phase_at(day).status
         detected_ahead += detect(phase, timeline.phases_entered(day, cached.as_of))
+    already_lapsed = cached.covered_through if _has_lapsed_before(cached, timeline) else None
     before_edit = None
     if facts_differ := facts is not old.facts and facts != old.facts:
-        before_edit, timeline = timeline.at(day), Timeline(facts, workspace.grace_days)
+        before_edit, timeline = timeline.at(day), Timeline.under(workspace, facts)
         entered.append(timeline.phase_at(day))
-    detections = tuple(d for d in detect(phase, entered) if d not in detected_ahead)
+    detections = detect(phase, entered, already_lapsed)
+    detections = tuple(d for d in detections if d not in detected_ahead)
     cache, reminder = _cache_on(day, workspace, timeline, cached.terminated, cached.reminded)
     if still_ahead := tuple(d for d in detected_ahead if d.effective_on > day):
         cache = replace(cache, detected_ahead=still_ahead)
-    if not (facts_differ or detections or reminder) and _equal_ignoring_date(cache, cached):
+    if already_lapsed and already_lapsed == cache.covered_through and not cache.terminated:
+        cache = replace(cache, lapsed_before=True)
+    if cached.lapse_confirmed and cache.terminated:
+        cache = replace(cache, lapse_confirmed=True)
+    is_resynced = old.sequence < workspace.sequence_floor
+    is_notable = facts_differ or detections or reminder or is_resynced
+    if not is_notable and _equal_ignoring_date(cache, cached):
         return None
 
     status_event: EventType | None = None
     if cache.terminated != cached.terminated:
         status_event = EventType.TERMINATED if cache.terminated else EventType.REINSTATED
-    elif _announced(facts, cache) != _announced(old.facts, cached):
+    elif is_resynced or _announced(facts, cache) != _announced(old.facts, cached):
         status_event = EventType.CHANGED
     elif before_edit and (before_edit.status, before_edit.access_through) != (
         cache.status,
@@ -65,6 +73,13 @@ def refresh_cache(
         # The cache was behind, so an export may have shown the standing that this edit undoes.
         status_event = EventType.CHANGED
     return Refreshed(cache, timeline.at(day), cached.status, detections, status_event, reminder)
+
+
+def _has_lapsed_before(cached: Cache, timeline: Timeline) -> bool:
+    """Whether new rules have given grace back to coverage whose lapse is already on record."""
+    if cached.status is Status.LAPSED:
+        return timeline.phase_at(cached.as_of).status is Status.GRACE
+    return cached.lapsed_before
 
 
 def _announced(facts: Facts, cache: Cache) -> tuple[object, ...]:
@@ -82,7 +97,7 @@ def first_cache(
     workspace: Workspace, facts: Facts, day: date, *, was_erased: bool, announce: bool
 ) -> Refreshed:
     """Compute a new membership's cache. No expiry or lapse before `day` is detected."""
-    timeline = Timeline(facts, workspace.grace_days)
+    timeline = Timeline.under(workspace, facts)
     cache, reminder = _cache_on(day, workspace, timeline, was_erased, ())
     if reminder and not announce:  # The reminder is left for the next sweep to send.
         cache, reminder = replace(cache, reminded=(), next_change=day), None

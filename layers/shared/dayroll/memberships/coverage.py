@@ -1,12 +1,14 @@
 """The days that a membership's terms cover. Days are numbers here, as `date.toordinal` gives."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from dayroll.memberships.facts import Facts, Freeze
+from dayroll.workspaces.amnesty import Amnesty, first_lapsed_day
 
 NEVER = 10**7  # This day number is later than any date, and stands for an open end.
+_LAST_DAY = date.max.toordinal()
 
 
 class Span(NamedTuple):
@@ -15,6 +17,7 @@ class Span(NamedTuple):
     first: int
     last: int
     grace: int = 0
+    cutoff: int = NEVER  # A cancellation or an import denies rights after this day.
 
 
 def day_number(day: date | None) -> int:
@@ -32,8 +35,8 @@ def merge_spans(spans: Iterable[Span]) -> list[Span]:
     for span in sorted(spans):
         if not merged or span.first > merged[-1].last + 1:
             merged.append(span)
-        elif (span.last, span.grace) > (merged[-1].last, merged[-1].grace):
-            merged[-1] = Span(merged[-1].first, span.last, span.grace)
+        elif span[1:] > merged[-1][1:]:
+            merged[-1] = Span(merged[-1].first, *span[1:])
     return merged
 
 
@@ -52,10 +55,34 @@ def covered_spans(facts: Facts, grace_days: int) -> list[Span]:
     covered = []
     for last_day, spans in by_cutoff.items():
         cutoff = day_number(last_day)
-        for first, last, grace in _with_earned_days(merge_spans(spans), credited):
+        for first, last, grace, _ in _with_earned_days(merge_spans(spans), credited):
             if first <= cutoff:
-                covered.append(Span(first, min(last, cutoff), max(0, min(grace, cutoff - last))))
+                grace = max(0, min(grace, cutoff - last))
+                covered.append(Span(first, min(last, cutoff), grace, cutoff))
     return merge_spans(covered) if len(by_cutoff) > 1 else covered
+
+
+def rights_ends(covered: list[Span]) -> Iterator[tuple[int, int]]:
+    """For each span whose grace runs out before the next begins, yield its index and that day."""
+    rights_last = 0
+    for index, span in enumerate(covered):
+        rights_last = max(rights_last, span.last + span.grace)
+        if rights_last + 1 < _next_first(covered, index) and rights_last < _LAST_DAY:
+            yield index, rights_last
+
+
+def with_amnesties(covered: list[Span], amnesties: Sequence[Amnesty]) -> list[Span]:
+    """Lengthen the grace that would run out during an amnesty."""
+    held = list(covered)
+    for index, rights_last in rights_ends(covered):
+        span, lapse = covered[index], first_lapsed_day(amnesties, date.fromordinal(rights_last + 1))
+        last = min(lapse.toordinal() - 1, span.cutoff, _next_first(covered, index) - 1)
+        held[index] = span._replace(grace=max(span.grace, last - span.last))
+    return held
+
+
+def _next_first(covered: list[Span], index: int) -> int:
+    return covered[index + 1].first if index + 1 < len(covered) else NEVER
 
 
 def _with_earned_days(paid: list[Span], freezes: list[Span]) -> list[Span]:

@@ -25,15 +25,21 @@ class Detection:
     effective_on: date
 
 
-def detect(status: Status, phases: list[Stretch]) -> tuple[Detection, ...]:
-    """List the expiries and lapses of a membership that goes from `status` through these phases."""
+def detect(
+    status: Status, phases: list[Stretch], already_lapsed: date | None = None
+) -> tuple[Detection, ...]:
+    """List the expiries and lapses of a membership that goes from `status` through these phases.
+
+    `already_lapsed` is the last day of any coverage whose lapse has been recorded before.
+    """
     found = []
     for phase in phases:
         if phase.status in (Status.GRACE, Status.LAPSED) and phase.covered_through:
             expiry = phase.covered_through + DAY
             if status in _UNEXPIRED:
                 found.append(Detection(DetectionKind.EXPIRED, expiry))
-            if phase.status is Status.LAPSED and status not in ENDED:
+            is_new = status not in ENDED and phase.covered_through != already_lapsed
+            if phase.status is Status.LAPSED and is_new:
                 found.append(Detection(DetectionKind.LAPSED, phase.first or expiry))
         status = phase.status
     return tuple(found)

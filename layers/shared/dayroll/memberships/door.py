@@ -6,6 +6,7 @@ from dayroll.memberships.coverage import Span, date_of, day_number, merge_spans
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.standing import ENTITLED, Status, Timeline
 from dayroll.memberships.views import HeldStanding, MemberStanding
+from dayroll.workspaces.workspace import Workspace
 
 _BEST_FIRST = (
     Status.ACTIVE,
@@ -18,9 +19,9 @@ _BEST_FIRST = (
 
 
 def member_standing(
-    member_id: str, held: list[Membership], grace_days: int, day: date
+    member_id: str, held: list[Membership], workspace: Workspace, day: date
 ) -> MemberStanding:
-    timelines = {m.membership_id: Timeline(m.facts, grace_days) for m in held}
+    timelines = {m.membership_id: Timeline.under(workspace, m.facts) for m in held}
     standings = [
         HeldStanding(**vars(timeline.standing(day)), membership_id=membership_id)
         for membership_id, timeline in timelines.items()

@@ -38,15 +38,16 @@ def _without(facts: Facts, term_id: str) -> list[Term]:
 
 
 def renewal_term(
-    facts: Facts, term_id: str, period: relativedelta, today: date, grace_days: int, rejoin: bool
+    timeline: Timeline, term_id: str, period: relativedelta, today: date, rejoin: bool
 ) -> Term:
     """Return the term that follows the last paid day, or that starts today after a lapse."""
+    facts = timeline.facts
     paid_ends = [
         last
         for term in facts.terms
         if (last := min(term.ends_on or date.max, facts.cutoff(term) or date.max)) >= term.starts_on
     ]
-    if not paid_ends or Timeline(facts, grace_days).at(today).status in ENDED:
+    if not paid_ends or timeline.at(today).status in ENDED:
         starts_on = today
     elif max(paid_ends) == date.max:
         raise Conflict("a lifetime membership cannot be renewed")

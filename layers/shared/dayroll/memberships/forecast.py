@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 from dayroll.backend import Backend
@@ -11,14 +11,18 @@ from dayroll.errors import InvalidInput
 from dayroll.memberships import store
 from dayroll.memberships.cache import Refreshed, refresh_cache
 from dayroll.memberships.membership import Membership
-from dayroll.memberships.plan import date_to_plan_for
+from dayroll.memberships.plan import date_to_plan_for, with_refresh
 from dayroll.memberships.standing import Status
+from dayroll.memberships.sweep.brake import lapses_from, with_brakes_amnesty
+from dayroll.memberships.sweep.brake_forecast import BrakeForecast
+from dayroll.memberships.sweep.lapses import check_brake
 from dayroll.memberships.sweep.select import Selection, choose_selection, select_holdings
 from dayroll.memberships.sweep.totals import SweepTotals, add_to_totals
 from dayroll.outbox.entries import EventType
 from dayroll.paging import check_limit, decode_cursor, encode_cursor
 from dayroll.schedules.schedule import SWEEP_JOB
 from dayroll.schedules.store import ScheduleStore
+from dayroll.workspaces.amnesty import Amnesty
 from dayroll.workspaces.workspace import Workspace
 
 MAX_NIGHTS = 366
@@ -38,11 +42,15 @@ class ExpectedChange:
 
 @dataclass
 class NightTotals:
-    """How many memberships one date's sweep will publish events for, and how many it terminates."""
+    """How many memberships one date's sweep will publish events for, and how many it terminates.
+
+    `braked` says that the brake would hold that night. The figures are those without the brake.
+    """
 
     business_date: date
     changes: int = 0
     terminations: int = 0
+    braked: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,12 +65,13 @@ class Forecast:
 
 @dataclass(frozen=True)
 class SweepPreview:
-    """What a sweep would record and publish if it ran now."""
+    """What a sweep would record and publish now, and any `amnesty` that the brake would start."""
 
     business_date: date
     totals: SweepTotals
     changes: list[ExpectedChange]
     unreadable: list[str]
+    amnesty: Amnesty | None = None
 
 
 class Forecasts:
@@ -76,7 +85,10 @@ class Forecasts:
         workspace, now = self._store.workspace(tenant_id), self._backend.clock.now()
         today = workspace.today(now)
         totals = SweepTotals(choose_selection(self._backend, workspace, today, select_all))
-        preview = SweepPreview(today, totals, [], [])
+        lapses = lapses_from(self._backend, workspace, totals.selection, today, cursor=None)
+        if tripped := check_brake(self._backend, workspace, today, lapses):
+            workspace = with_brakes_amnesty(workspace, tripped, today)
+        preview = SweepPreview(today, totals, [], [], workspace.amnesties[-1] if tripped else None)
         for membership in self._selected(tenant_id, totals.selection, today, preview.unreadable):
             day = date_to_plan_for(workspace, membership, today, now)
             refreshed = refresh_cache(workspace, membership, membership.facts, day)
@@ -102,9 +114,11 @@ class Forecasts:
         after = decode_cursor(cursor, tuple[date, str]) if cursor else (date.min, "")
         totals: dict[date, NightTotals] = {}
         unreadable: list[str] = []
+        workspace = self._store.workspace(tenant_id)
+        brake = BrakeForecast(self._backend, workspace)
 
         def count_and_keep_those_after_cursor() -> Iterator[ExpectedChange]:
-            for change in self._changes(tenant_id, nights, unreadable):
+            for change in self._changes(workspace, nights, unreadable, brake):
                 night = totals.setdefault(change.business_date, NightTotals(change.business_date))
                 night.changes += 1
                 night.terminations += EventType.TERMINATED in change.events
@@ -116,20 +130,23 @@ class Forecasts:
             items = sorted(kept, key=_position)
         else:
             items = heapq.nsmallest(check_limit(limit) + 1, kept, key=_position)
+        for day in brake.nights_held():
+            totals[day].braked = True
         has_more, items = len(items) > (limit or len(items)), items[:limit]
         next_cursor = encode_cursor(_position(items[-1])) if has_more else None
         return Forecast([totals[day] for day in sorted(totals)], items, next_cursor, unreadable)
 
     def _changes(
-        self, tenant_id: str, nights: int, unreadable: list[str]
+        self, workspace: Workspace, nights: int, unreadable: list[str], brake: BrakeForecast
     ) -> Iterator[ExpectedChange]:
-        workspace = self._store.workspace(tenant_id)
-        today = workspace.today(self._backend.clock.now())
+        tenant_id, today = workspace.tenant_id, workspace.today(self._backend.clock.now())
         schedule = ScheduleStore(self._backend).get(tenant_id, SWEEP_JOB).value
         first, last = today if schedule.next_date <= today else today + DAY, today + nights * DAY
         selection = choose_selection(self._backend, workspace, today)
         for membership in self._selected(tenant_id, selection, last, unreadable):
-            yield from _changes_of(workspace, membership, first, last)
+            for before, refreshed in _refreshes_of(workspace, membership, first, last):
+                brake.add(before, refreshed)
+                yield from _expected(before, refreshed)
 
     def _selected(
         self, tenant_id: str, selection: Selection, day: date, unreadable: list[str]
@@ -139,14 +156,14 @@ class Forecasts:
             yield from page.items
 
 
-def _changes_of(
+def _refreshes_of(
     workspace: Workspace, membership: Membership, first: date, last: date
-) -> Iterator[ExpectedChange]:
+) -> Iterator[tuple[Membership, Refreshed]]:
     day: date | None = max(first, membership.cache.as_of)
     while day and day <= last:
         if refreshed := refresh_cache(workspace, membership, membership.facts, day):
-            membership = replace(membership, cache=refreshed.cache)
-            yield from _expected(membership, refreshed)
+            yield membership, refreshed
+            membership = with_refresh(membership, refreshed, workspace)
         day = membership.cache.next_change and max(membership.cache.next_change, day + DAY)
 
 

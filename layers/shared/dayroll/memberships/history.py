@@ -1,17 +1,28 @@
 """A membership's history: the journal entry that each write or refresh leaves."""
 
+import lzma
+from base64 import b85decode, b85encode
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
+from dayroll.memberships import parts
 from dayroll.memberships.cache import Refreshed
 from dayroll.memberships.detections import Detection
 from dayroll.memberships.events import events_for, journal_subject
+from dayroll.memberships.facts import Facts
+from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.membership import Membership
+from dayroll.memberships.stamps import NO_STAMPS
 from dayroll.memberships.standing import Status
 from dayroll.outbox.entries import Event, JournalEntry
+
+# These bound the record of what an edit replaced, as an item holds 400 KB.
+_MOST_PLAIN_BYTES = 4096
+_MOST_COMPRESSED_BYTES = 380_000
+_TOO_LARGE = "too large"
 
 
 class Cause(NamedTuple):
@@ -20,11 +31,16 @@ class Cause(NamedTuple):
     action: str
     actor: str | None = None
     details: dict[str, Any] | None = None
+    change_id: str | None = None  # The bulk change that it is part of.
 
 
 @dataclass(frozen=True)
 class HistoryEntry:
-    """One write to a membership, or one refresh by a sweep, with its detections and events."""
+    """One write to a membership, or one refresh by a sweep, with its detections and events.
+
+    `change_id` names the bulk change that made it. `replaced` has the earlier value of each part
+    that it altered, such as `plan` or `term inv-1`; None means that there was no such part.
+    """
 
     revision: int
     at: datetime
@@ -36,10 +52,17 @@ class HistoryEntry:
     details: dict[str, Any] | None = None
     detections: list[Detection] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    change_id: str | None = None
+    replaced: dict[str, Any] = field(default_factory=dict)
 
 
 def to_journal_entry(
-    tenant_id: str, new: Membership, refreshed: Refreshed, cause: Cause, now: datetime
+    tenant_id: str,
+    old: Membership | None,
+    new: Membership,
+    refreshed: Refreshed,
+    cause: Cause,
+    now: datetime,
 ) -> JournalEntry:
     note = cause._asdict() | {
         "business_date": new.cache.as_of,
@@ -47,6 +70,8 @@ def to_journal_entry(
         "previous_status": refreshed.previous_status,
         "detections": refreshed.detections,
     }
+    if (old.facts is not new.facts) if old else cause.change_id:
+        note["parts"] = _as_stored(_altered_parts(old, new))
     if not (events := events_for(tenant_id, new, refreshed)):
         # `from_journal.py` needs these two to mend a damaged record. An event would carry them.
         note |= {"member_id": new.facts.member_id, "sequence": new.sequence}
@@ -58,4 +83,37 @@ def to_journal_entry(
 
 def from_journal_entry(entry: JournalEntry) -> HistoryEntry:
     fields = {"revision": entry.position, "at": entry.at, "events": entry.events}
-    return msgspec.convert(entry.note | fields, HistoryEntry)
+    replaced = {
+        name: old.value
+        for name, (old, new) in altered_parts_in(entry).items()
+        if old.value != new.value and name != parts.IMPORT_NOTES
+    }
+    return msgspec.convert(entry.note | fields | {"replaced": replaced}, HistoryEntry)
+
+
+def was_too_large(entry: JournalEntry) -> bool:
+    """Whether what an edit replaced did not fit in its entry, so that it cannot be undone."""
+    return entry.note.get("parts") == _TOO_LARGE
+
+
+def altered_parts_in(entry: JournalEntry) -> parts.Difference:
+    if was_too_large(entry):
+        return {}
+    if isinstance(stored := entry.note.get("parts", {}), str):
+        stored = msgspec.json.decode(lzma.decompress(b85decode(stored)))
+    return msgspec.convert(stored, parts.Difference)
+
+
+def _altered_parts(old: Membership | None, new: Membership) -> parts.Difference:
+    """A new membership is compared with an empty one of the same member and plan."""
+    empty = (Facts(new.facts.member_id, new.facts.plan), ImportNotes(), NO_STAMPS)
+    before = (old.facts, old.import_notes, old.stamps or NO_STAMPS) if old else empty
+    after = (new.facts, new.import_notes, new.stamps or NO_STAMPS)
+    return parts.difference(parts.parts_of(*before), parts.parts_of(*after))
+
+
+def _as_stored(altered: parts.Difference) -> parts.Difference | str:
+    if len(text := msgspec.json.encode(altered)) <= _MOST_PLAIN_BYTES:
+        return altered
+    compressed = b85encode(lzma.compress(text, preset=1)).decode()
+    return compressed if len(compressed) <= _MOST_COMPRESSED_BYTES else _TOO_LARGE

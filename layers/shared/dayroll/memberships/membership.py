@@ -29,6 +29,10 @@ class Cache:
     reminded: tuple[Reminder, ...] = ()  # The reminders that have been sent.
     # These were recorded before a change of zone turned the date back, and are not recorded again.
     detected_ahead: tuple[Detection, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    # This coverage had lapsed before an amnesty or more grace days gave its rights back.
+    lapsed_before: bool = field(default=False, metadata=SINCE_FORMAT_2)
+    # A change that someone confirmed caused this lapse, so the brake does not count it.
+    lapse_confirmed: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from dayroll.memberships.membership import (
     even_if_pending,
 )
 from dayroll.memberships.stamps import NO_STAMPS, Stamps
+from dayroll.outbox.entries import EventType
 from dayroll.workspaces.workspace import Workspace
 
 
@@ -61,6 +62,7 @@ class Change(NamedTuple):
     allowed_when_closed: bool = False
     replaces_damaged: bool = False  # If the record is damaged, a stand-in for it is edited.
     erases: bool = False  # After the edit's events, only a tombstone is stored.
+    confirmed: bool = False  # Someone has confirmed that it may take rights away.
 
 
 class Plan(NamedTuple):
@@ -108,7 +110,7 @@ def plan_change(before: Found, change: Change, moment: Moment) -> Plan:
         return Plan(before, before)
     check_draft(change.membership_id, before, draft)
     if isinstance(before, Membership):
-        return _plan_update(before, draft, moment)
+        return _plan_update(before, draft, moment, change.confirmed)
     return _plan_enrolment(change.membership_id, before, draft, moment)
 
 
@@ -124,14 +126,16 @@ def _plan_refresh(old: Found, moment: Moment) -> Plan:
     if isinstance(old, Membership) and (
         refreshed := refresh_cache(moment.workspace, old, old.facts, moment.day)
     ):
-        return Plan(old, _with_refresh(old, refreshed), refreshed)
+        return Plan(old, with_refresh(old, refreshed, moment.workspace), refreshed)
     return Plan(old, old)
 
 
-def _plan_update(old: Membership, draft: Draft, moment: Moment) -> Plan:
+def _plan_update(old: Membership, draft: Draft, moment: Moment, confirmed: bool) -> Plan:
     new = replace(old, facts=draft.facts, import_notes=draft.import_notes, stamps=draft.stamps)
     if refreshed := refresh_cache(moment.workspace, old, draft.facts, moment.day):
-        return Plan(old, _with_refresh(new, refreshed), refreshed)
+        if confirmed and refreshed.status_event is EventType.TERMINATED:
+            refreshed = refreshed._replace(cache=replace(refreshed.cache, lapse_confirmed=True))
+        return Plan(old, with_refresh(new, refreshed, moment.workspace), refreshed)
     return Plan(old, old if new == old else new)
 
 
@@ -152,11 +156,12 @@ def _plan_enrolment(
     new = Membership(
         membership_id, draft.facts, draft.import_notes, refreshed.cache, *numbers, draft.stamps
     )
-    new = _with_refresh(new, refreshed)
+    new = with_refresh(new, refreshed, moment.workspace)
     return Plan(before, AwaitingTerm(new) if draft.awaits_term else new, refreshed)
 
 
-def _with_refresh(membership: Membership, refreshed: Refreshed) -> Membership:
+def with_refresh(membership: Membership, refreshed: Refreshed, workspace: Workspace) -> Membership:
     """Take the new cache, and count its events and its journal entry."""
-    sequence, revision = membership.sequence + len(refreshed.event_types), membership.revision + 1
+    sequence = max(membership.sequence, workspace.sequence_floor) + len(refreshed.event_types)
+    revision = membership.revision + 1
     return replace(membership, cache=refreshed.cache, sequence=sequence, revision=revision)

@@ -39,7 +39,7 @@ class MembershipReads:
     def standing(self, tenant_id: str, membership_id: str, on: date | None = None) -> Standing:
         """Compute status and rights on a date, today by default. The cache is never used."""
         workspace, membership = self._read(tenant_id, membership_id)
-        timeline = Timeline(membership.facts, workspace.grace_days)
+        timeline = Timeline.under(workspace, membership.facts)
         return timeline.standing(self._date_or_today(workspace, on))
 
     def member_standing(
@@ -50,9 +50,7 @@ class MembershipReads:
         workspace, found = self._store.read(tenant_id, ids)
         held = [m for m, _ in found if isinstance(m, Membership) and m.facts.member_id == member_id]
         day = self._date_or_today(workspace, on)
-        standing = (
-            door.member_standing(member_id, held, workspace.grace_days, day) if held else None
-        )
+        standing = door.member_standing(member_id, held, workspace, day) if held else None
         # An unreadable membership might give rights, so it matters only if no other one does.
         for error, _ in () if standing and standing.entitled else found:
             if isinstance(error, UnreadableRecord):

@@ -16,6 +16,7 @@ from dayroll.memberships.membership import Found, Membership, Tombstone, even_if
 from dayroll.memberships.ordered_writes import Issued, check_issued_at
 from dayroll.memberships.plan import Change, Draft, Moment, draft_of
 from dayroll.memberships.reading import MembershipReads, require_membership
+from dayroll.memberships.standing import Timeline
 from dayroll.memberships.views import MembershipRecord
 from dayroll.memberships.writer import MembershipWriter
 
@@ -103,8 +104,8 @@ class Memberships(MembershipReads):
         def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
             if draft.facts.term(term_id):
                 return draft
-            grace_days = moment.workspace.grace_days
-            term = edits.renewal_term(draft.facts, term_id, length, moment.day, grace_days, rejoin)
+            timeline = Timeline.under(moment.workspace, draft.facts)
+            term = edits.renewal_term(timeline, term_id, length, moment.day, rejoin)
             return ordered_writes.put_term(draft, term, issued)
 
         cause = Cause("renew", actor, {"term_id": term_id, "period": period})

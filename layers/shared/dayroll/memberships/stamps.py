@@ -54,6 +54,8 @@ class Stamps:
     # A stored term that has no stamp of its own counts as issued at this time.
     older_terms: datetime = UNSTAMPED
     erased_at: datetime = UNSTAMPED  # If this id was once erased, writes issued before are refused.
+    # No import with overwrite has given a later stamp than this, so a later one is a write's.
+    overwritten_at: datetime = UNSTAMPED
 
     def of_term(self, facts: Facts, term_id: str) -> TermStamp:
         is_stored = term_id in facts.removed or facts.term(term_id)

@@ -1,10 +1,11 @@
 """Status and rights on any date, computed from the facts alone."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from dayroll.clock import DAY
 from dayroll.memberships.coverage import (
@@ -14,8 +15,12 @@ from dayroll.memberships.coverage import (
     date_of,
     day_number,
     frozen_spans,
+    rights_ends,
+    with_amnesties,
 )
 from dayroll.memberships.facts import Facts
+from dayroll.workspaces.amnesty import Amnesty
+from dayroll.workspaces.workspace import Workspace
 
 
 class Status(StrEnum):
@@ -74,15 +79,32 @@ class Timeline:
     and lapse are changes of phase, so a freeze neither hides nor repeats them.
     """
 
-    def __init__(self, facts: Facts, grace_days: int) -> None:
-        self.facts = facts
-        covered = covered_spans(facts, grace_days)
+    def __init__(self, facts: Facts, grace_days: int, amnesties: Sequence[Amnesty] = ()) -> None:
+        self.facts, self._amnesties = facts, amnesties
+        self._without_amnesties = covered = covered_spans(facts, grace_days)
+        if amnesties:
+            covered = with_amnesties(covered, amnesties)
         self._phase_starts, self._phases = _stretches(facts, covered, [])
         self._starts, self.stretches = (
             _stretches(facts, covered, frozen_spans(facts.freezes))
             if facts.freezes
             else (self._phase_starts, self._phases)
         )
+
+    @classmethod
+    def under(cls, workspace: Workspace, facts: Facts) -> Self:
+        return cls(facts, workspace.grace_days, workspace.amnesties)
+
+    def grace_runs_out_on(self, stretch: Stretch) -> date | None:
+        """Return the day on which a stretch's coverage would lapse if there were no amnesty.
+
+        Returns None if it is a cancellation or an import's denial that ends those rights.
+        """
+        for index, rights_last in rights_ends(self._without_amnesties):
+            span = self._without_amnesties[index]
+            if span.last == day_number(stretch.covered_through) and rights_last < span.cutoff:
+                return date_of(rights_last + 1)
+        return None
 
     def at(self, day: date) -> Stretch:
         stretch = self.stretches[_index_at(self._starts, day)]
@@ -130,7 +152,10 @@ class Timeline:
             case Status.FROZEN:
                 return f"frozen from {s.first} " + (f"through {s.last}" if s.last else "onwards")
             case Status.GRACE:
-                return f"coverage ended on {s.covered_through}; grace lasts through {s.last}"
+                runs_out_on = self.grace_runs_out_on(s) if self._amnesties else None
+                is_held = runs_out_on and s.last and runs_out_on <= s.last
+                grace = "an amnesty makes grace last" if is_held else "grace lasts"
+                return f"coverage ended on {s.covered_through}; {grace} through {s.last}"
             case Status.LAPSED:
                 return f"coverage ended on {s.covered_through}, and no grace remains"
         if s.first:
@@ -152,8 +177,8 @@ def _stretches(
     stretches, access_last = [], 0
     for index, (first, status, covered_last) in enumerate(changes):
         if status in ENTITLED and first > access_last:
-            rights_ends = (day - 1 for day, later, _ in changes[index:] if later not in ENTITLED)
-            access_last = next(rights_ends, NEVER)
+            ends_of_rights = (day - 1 for day, later, _ in changes[index:] if later not in ENTITLED)
+            access_last = next(ends_of_rights, NEVER)
         days = (first, ends[index], covered_last, access_last)
         stretches.append(Stretch(status, *map(date_of, days)))
     return starts, stretches
@@ -167,7 +192,7 @@ def _status_changes(
         return [(0, Status.CANCELLED, 0)]
     last_days = [day_number(cancellation.last_day) for cancellation in facts.cancellations]
     edges = {last_day + 1 for last_day in last_days}
-    for first, last, grace in (*covered, *freezes):
+    for first, last, grace, _ in (*covered, *freezes):
         edges |= {first, last + 1, last + grace + 1}
 
     changes = [(0, Status.UPCOMING, 0)]

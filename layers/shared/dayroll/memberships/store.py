@@ -12,7 +12,7 @@ from dayroll.backend import Backend
 from dayroll.errors import UnreadableRecord
 from dayroll.ids import check_id
 from dayroll.memberships.membership import AwaitingTerm, Found, Membership, Tombstone
-from dayroll.memberships.standing import Status
+from dayroll.memberships.standing import ENTITLED, Status
 from dayroll.memberships.stored_form import MembershipAttribute
 from dayroll.paging import Page, every
 from dayroll.workspaces import store as workspace_store
@@ -51,6 +51,11 @@ def _status_partition(tenant_id: str, status: Status) -> str:
 def due_by(tenant_id: str, day: date) -> Query:
     """Query for the keys of the memberships whose `next_change` is on or before a date."""
     return Query(join_key("DUE", tenant_id), Index.DUE, last=day.isoformat())
+
+
+def lapsed_after_covering(tenant_id: str, day: date) -> Query:
+    """Query for the keys of the lapsed memberships that were covered on or after a date."""
+    return Query(_status_partition(tenant_id, Status.LAPSED), Index.LIST, first=day.isoformat())
 
 
 def id_of(item: Item) -> str:
@@ -133,7 +138,7 @@ class MembershipStore:
         partition = join_key("MEMBER", tenant_id, check_id("member_id", member_id))
         return [id_of(item) for item in self._table.query_all(Query(partition))]
 
-    def roster(self, tenant_id: str, cursor: str | None, limit: int) -> Page[Item]:
+    def roster(self, tenant_id: str, cursor: str | None, limit: int | None) -> Page[Item]:
         return self._table.query(Query(_roster_partition(tenant_id)), cursor, limit)
 
     def ids_from_zero(self, tenant_id: str) -> list[str]:
@@ -154,3 +159,12 @@ class MembershipStore:
 
     def count(self, tenant_id: str, status: Status) -> int:
         return self._table.count(Query(_status_partition(tenant_id, status), Index.LIST))
+
+    def count_entitled(self, tenant_id: str, up_to: int) -> int:
+        """Count those whose cached status gives rights, reading little more than `up_to` keys."""
+        total = 0
+        for status in ENTITLED:
+            if total < up_to:
+                query = Query(_status_partition(tenant_id, status), Index.LIST)
+                total += self._table.count(query, up_to - total)
+        return total

@@ -74,6 +74,7 @@ class _StoredStamps(_Struct):
     plan: int = 0
     older_terms: int = 0
     erased_at: int = 0
+    overwritten_at: int = 0
     log_since: int = 0
     log: tuple[CancellationWrite, ...] = ()
     cancellation_before: _StoredCancellation | None = None
@@ -182,6 +183,7 @@ def _pack_stamps(stamps: Stamps, ids: Sequence[str]) -> _StoredStamps:
         plan=_micros(stamps.plan),
         older_terms=_micros(stamps.older_terms),
         erased_at=_micros(stamps.erased_at),
+        overwritten_at=_micros(stamps.overwritten_at),
         log_since=_micros(log.since),
         log=log.writes,
         cancellation_before=_pack_cancellation(before, ids) if before else None,
@@ -207,7 +209,8 @@ def _unpack_stamps(stored: _StoredStamps, ids: Sequence[str]) -> Stamps:
         stored.earlier_before,
     )
     labels = (_instant(stored.member_id), _instant(stored.plan))
-    return Stamps(terms, *labels, log, _instant(stored.older_terms), _instant(stored.erased_at))
+    times = map(_instant, (stored.older_terms, stored.erased_at, stored.overwritten_at))
+    return Stamps(terms, *labels, log, *times)
 
 
 _NO_STORED_STAMPS = _StoredStamps()

@@ -95,7 +95,7 @@ def summary(m: Membership) -> MembershipSummary:
 
 
 def record(workspace: Workspace, m: Membership, day: date) -> MembershipRecord:
-    facts, timeline = m.facts, Timeline(m.facts, workspace.grace_days)
+    facts, timeline = m.facts, Timeline.under(workspace, m.facts)
     return MembershipRecord(
         **vars(summary(m)),
         standing=timeline.standing(day),

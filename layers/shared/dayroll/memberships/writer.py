@@ -59,7 +59,8 @@ class MembershipWriter:
             elif plan.after is not plan.before:
                 writes = store.put_if_version(tenant_id, new, stored, enrolled=new is plan.after)
             if plan.refreshed:
-                entry = history.to_journal_entry(tenant_id, new, plan.refreshed, change.cause, now)
+                old, cause = even_if_pending(plan.before), change.cause
+                entry = history.to_journal_entry(tenant_id, old, new, plan.refreshed, cause, now)
         return Prepared(change, moment, plan, writes, entry)
 
     def commit_and_publish(self, prepared: Prepared, rate: WriteRate | None = None) -> Prepared:

@@ -23,11 +23,13 @@ class EventType(StrEnum):
     EXPIRING = "membership.expiring"
     PROMOTED = "batch.promoted"
     PAUSED = "schedule.paused"
+    BRAKED = "workspace.braked"
+    RESYNCED = "workspace.resynced"
 
 
 @dataclass(frozen=True)
 class JournalEntry:
-    """One change to a subject: a membership, a stage's key or a schedule.
+    """One change to a subject: a membership, a stage's key, a schedule or a workspace.
 
     The entry is a line of that subject's history, and the outbox row of its events.
     """

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -27,7 +27,11 @@ from dayroll.paging import MAX_PAGE, Page, check_limit, every
 
 log = logging.getLogger("dayroll")
 
-_COUNTED_EVENTS = {EventType.TERMINATED: Metric.TERMINATIONS, EventType.PAUSED: Metric.NEWLY_PAUSED}
+_COUNTED_EVENTS = {
+    EventType.TERMINATED: Metric.TERMINATIONS,
+    EventType.PAUSED: Metric.NEWLY_PAUSED,
+    EventType.BRAKED: Metric.BRAKES,
+}
 
 
 class Outbox:
@@ -139,6 +143,15 @@ class Outbox:
         """Yield a subject's readable entries, newest first, reading a few at a time."""
         read = partial(self.journal, tenant_id, subject, limit=50)
         return every(read, on_unreadable=log.warning)
+
+    def entries_at(
+        self, tenant_id: str, positions: Mapping[str, range]
+    ) -> dict[str, list[JournalEntry]]:
+        """Read many subjects' entries, oldest first, 100 to a request."""
+        found: dict[str, list[JournalEntry]] = {subject: [] for subject in positions}
+        for entry in self._store.at_positions(tenant_id, positions):
+            found[entry.subject].append(entry)
+        return found
 
     def last_position(self, tenant_id: str, subject: str) -> int:
         """Return the position of a subject's newest entry, readable or not; 0 if there is none."""

@@ -1,6 +1,6 @@
 """Journal entries in the table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from pynamodb.attributes import UnicodeAttribute
@@ -104,6 +104,10 @@ class JournalStore:
         keys = [_key(manifest.tenant_id, *place) for place in manifest.positions.items()]
         found = self._table.get_many(keys).values()
         return [load(item) for item in found if version_of(item) == manifest.token]
+
+    def at_positions(self, tenant_id: str, positions: Mapping[str, range]) -> list[JournalEntry]:
+        keys = (_key(tenant_id, subject, n) for subject, span in positions.items() for n in span)
+        return list(map(load, self._table.get_many(keys).values()))
 
     def maybe_unpublished(self, tenant_id: str, items: Sequence[Item]) -> list[Item]:
         """Keep the entries that are in the wake index, or whose manifest is still stored."""

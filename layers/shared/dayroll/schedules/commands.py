@@ -11,7 +11,7 @@ from dayroll.schedules.job import Job
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import Occurrence, OccurrenceStatus, Pause, Schedule, ScheduleState
 from dayroll.schedules.timing import CatchUp, day_after
-from dayroll.workspaces.workspace import Workspace
+from dayroll.workspaces.workspace import Workspace, braked_through
 
 MAX_REQUESTS = 20
 MAX_BACKFILL_DAYS = 3660
@@ -33,6 +33,7 @@ def sync_workspace(schedule: Schedule, workspace: Workspace, now: datetime) -> S
         company_id=workspace.company_id,
         timezone=workspace.timezone,
         closed=workspace.closed,
+        braked_through=braked_through(workspace) if schedule.is_sweep else None,
     )
     return machine.set_wake_time(schedule, now)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from dayroll.clock import DAY
+from dayroll.clock import DAY, date_at
 from dayroll.schedules.machine import NIGHTS_KEPT, next_start, stuck_since
 from dayroll.schedules.schedule import (
     NightState,
@@ -36,10 +36,10 @@ class Night:
 class ScheduleHealth:
     """A schedule as callers see it.
 
-    `ok` is false if it is paused, failing, late or stuck, but not for waiting its turn.
-    `failures` and `error` are those of
-    `next_date`, the first scheduled date that is not finished. `requests` lists unfinished manual
-    runs, reruns and backfills. `nights` has up to 14 dates that have fallen due, oldest first.
+    `ok` is false if it is paused, failing, late, stuck or braked, but not for waiting its turn.
+    `failures` and `error` are those of `next_date`, the first scheduled date that is not finished.
+    `requests` lists unfinished manual runs, reruns and backfills. `nights` has up to 14 dates that
+    have fallen due, oldest first. A sweep has `braked_through` while its brake needs an operator.
     """
 
     tenant_id: str
@@ -58,6 +58,7 @@ class ScheduleHealth:
     next_run_at: datetime | None
     requests: tuple[Occurrence, ...]
     nights: list[Night]
+    braked_through: date | None
 
 
 def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
@@ -65,6 +66,8 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
     last = nights[-1].state if nights else NightState.DONE
     on_time = last in _UNDER_WAY and now - _waiting_since(schedule, now) < LATE_AFTER
     is_stuck = now - (stuck_since(schedule, now) or now) > LATE_AFTER
+    is_braked = date_at(schedule.timezone, now) <= (schedule.braked_through or date.min)
+    is_unhindered = not (schedule.paused or is_stuck or is_braked)
     return ScheduleHealth(
         schedule.tenant_id,
         schedule.job,
@@ -73,8 +76,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
         schedule.stages,
         schedule.settings,
         schedule.state,
-        ok=schedule.closed
-        or (not schedule.paused and not is_stuck and (last in _FINISHED or on_time)),
+        ok=schedule.closed or (is_unhindered and (last in _FINISHED or on_time)),
         closed=schedule.closed,
         paused=schedule.paused,
         failures=schedule.due.failures if schedule.due else 0,
@@ -83,6 +85,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
         next_run_at=next_start(schedule, now) if schedule.state is ScheduleState.IDLE else None,
         requests=schedule.requests,
         nights=nights,
+        braked_through=schedule.braked_through if is_braked else None,
     )
 
 

@@ -285,7 +285,10 @@ def _backfills_date(request: Occurrence, day: date) -> bool:
 
 
 def _follow_up_times(schedule: Schedule) -> tuple[datetime, ...]:
-    return () if schedule.paused or schedule.closed else schedule.follow_ups
+    if schedule.closed:
+        return ()
+    urgent = (at for at in schedule.follow_ups if at <= (schedule.urgent_through or at - DAY))
+    return tuple(urgent) if schedule.paused else schedule.follow_ups
 
 
 def _request_due_follow_ups(schedule: Schedule, now: datetime) -> Schedule:
@@ -293,7 +296,8 @@ def _request_due_follow_ups(schedule: Schedule, now: datetime) -> Schedule:
     if not (due := [at for at in _follow_up_times(schedule) if at <= now]):
         return schedule
     schedule = replace(schedule, follow_ups=tuple(at for at in schedule.follow_ups if at > now))
-    if schedule.due_at(schedule.next_date) <= now and not scheduled_occurrence(schedule).started_at:
+    is_owed = schedule.due_at(schedule.next_date) <= now and not schedule.paused
+    if is_owed and not scheduled_occurrence(schedule).started_at:
         return schedule  # The night is about to start, and does the same work.
     run_id, request = f"follow-up-{max(due):%Y%m%dT%H%M%S}", RequestDetails(by="dayroll")
     manual = Occurrence(run_id, OccurrenceKind.MANUAL, schedule.latest_due(now), request=request)

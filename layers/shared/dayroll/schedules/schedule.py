@@ -132,6 +132,10 @@ class Schedule:
     nights: tuple[NightState, ...] = ()  # How the dates just before next_date ended, oldest first.
     # At each of these times the job runs again for its latest date, unless it is paused.
     follow_ups: tuple[datetime, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    # Follow-ups up to this time run even while it is paused.
+    urgent_through: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
+    # A sweep is in trouble through this date, because its workspace's brake needs an operator.
+    braked_through: date | None = field(default=None, metadata=SINCE_FORMAT_2)
     # This counts the times that it was queued, so that a message names the claim that it is of.
     claims: int = field(default=0, metadata=SINCE_FORMAT_2)
     # When its ready work first found no consumer free. That time is its place in their line.

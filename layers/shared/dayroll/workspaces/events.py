@@ -1,20 +1,28 @@
 """A workspace's events, by its own dates."""
 
 import logging
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
 from functools import partial
 from itertools import islice
 
+from dayroll.aws.rows import Write
 from dayroll.clock import DAY, first_instant, open_range
-from dayroll.outbox.entries import Event
+from dayroll.outbox.entries import Event, EventType, JournalEntry, new_event
 from dayroll.outbox.service import Outbox
+from dayroll.outbox.store import put_for_tick_to_publish
 from dayroll.paging import MAX_PAGE, Page, pages
-from dayroll.workspaces.service import Workspaces
+from dayroll.workspaces.service import UpdateWorkspaces, Workspaces
+from dayroll.workspaces.workspace import Workspace
 
 log = logging.getLogger("dayroll")
 
 _PAGES_IN_A_PART = 5
+# A sequence floor is a count of seconds, because the clock is all that a restore does not rewind.
+# No membership has an event every second. From this date, floors fit in 32 bits until 2088.
+_FLOORS_COUNT_FROM = datetime(2020, 1, 1, tzinfo=UTC)
+_LEAST_RISE_OF_FLOOR = 1000
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,8 @@ class Republished:
 class EventLog:
     """The events that each workspace has recorded, as `app.events`."""
 
-    def __init__(self, workspaces: Workspaces, outbox: Outbox) -> None:
-        self._workspaces, self._outbox = workspaces, outbox
+    def __init__(self, workspaces: Workspaces, outbox: Outbox, update: UpdateWorkspaces) -> None:
+        self._workspaces, self._outbox, self._update = workspaces, outbox, update
 
     def page(
         self,
@@ -55,6 +63,20 @@ class EventLog:
             if cursor is None:
                 return count
 
+    def resync(self, tenant_ids: str | Iterable[str]) -> list[Workspace]:
+        """Have sweeps publish every membership's standing, and then `workspace.resynced`.
+
+        From now on, sequences and event ids are above and apart from any issued before, even
+        after a restore. It takes two ticks, and the time of a sweep that changes everyone.
+        """
+
+        def raise_floor(workspace: Workspace, now: datetime) -> Workspace:
+            by_the_clock = int((now - _FLOORS_COUNT_FROM).total_seconds())
+            floor = max(by_the_clock, workspace.sequence_floor + _LEAST_RISE_OF_FLOOR)
+            return replace(workspace, sequence_floor=floor, resyncing=True)
+
+        return self._update(tenant_ids, raise_floor)
+
     def republish_part(
         self, tenant_id: str, first: date, last: date, *, cursor: str | None = None
     ) -> Republished:
@@ -65,3 +87,15 @@ class EventLog:
             for message in page.unreadable:
                 log.error("unreadable event not republished: %s", message)
         return Republished(count, page.cursor)
+
+
+def record_workspace_event(
+    kind: EventType, workspace: Workspace, now: datetime, **fields: object
+) -> Write:
+    """Record an event about a workspace, to commit with the change that it tells of."""
+    tenant_id, subject = workspace.tenant_id, kind.value
+    position = int(now.timestamp())
+    event = new_event(
+        kind, tenant_id, subject, position, business_date=workspace.today(now), **fields
+    )
+    return put_for_tick_to_publish(JournalEntry(tenant_id, subject, position, now, (event,)))

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from dayroll.errors import InvalidInput
 from dayroll.files.cells import as_id, readable, whole_number
@@ -18,6 +19,7 @@ _HEADERS = {
     "timezone": ["tz zone"],  # In a roster, "zone" may be a part of the building.
     "company_id": ["company"],
     "reminder_days": ["reminders"],
+    "brake_percent": ["brake"],
 }
 _ANY = Workspace("any", "any", "UTC", 0)
 
@@ -56,11 +58,17 @@ def parse_reminders(text: str) -> tuple[int, ...]:
     return tuple(whole_number("reminder_days", part) for part in parts)
 
 
+def parse_brake_percent(text: str) -> int | Literal["off"]:
+    if text.casefold() == "off":
+        return "off"
+    return whole_number("brake_percent", text.removesuffix("%").strip())
+
+
 def _settings(cells: dict[str, str]) -> WorkspaceSettings:
     tenant_id, company_id = (as_id(f, cells.get(f, ""), False) for f in ("tenant_id", "company_id"))
-    zone_name, grace, reminders = (
+    zone_name, grace, reminders, brake = (
         readable(field, cells.get(field, ""))
-        for field in ("timezone", "grace_days", "reminder_days")
+        for field in ("timezone", "grace_days", "reminder_days", "brake_percent")
     )
     settings = WorkspaceSettings(
         check_name("tenant_id", tenant_id),
@@ -68,6 +76,7 @@ def _settings(cells: dict[str, str]) -> WorkspaceSettings:
         whole_number("grace_days", grace) if grace else None,
         company_id or None,
         parse_reminders(reminders) if reminders else None,
+        brake_percent=parse_brake_percent(brake) if brake else None,
     )
     # Applying the settings validates them while the line is still known.
     settings.applied_to(_ANY, datetime.min.replace(tzinfo=UTC))

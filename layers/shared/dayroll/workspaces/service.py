@@ -1,9 +1,11 @@
 """Adding, changing, closing and listing workspaces."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Literal, NamedTuple
 
 from dayroll.aws.parallel import parallel_map
@@ -11,35 +13,46 @@ from dayroll.aws.retries import retries
 from dayroll.aws.rows import Versioned, Write
 from dayroll.aws.throttling import WriteRate
 from dayroll.backend import Backend
-from dayroll.errors import Conflict, InvalidInput
+from dayroll.errors import Conflict, InvalidInput, NotFound
 from dayroll.ids import SYSTEM_TENANT
-from dayroll.paging import Page, check_limit
+from dayroll.paging import MAX_PAGE, Page, check_limit, every
 from dayroll.workspaces import store
-from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
+from dayroll.workspaces.change_log import ChangeKind, ChangeLog
+from dayroll.workspaces.rights_effect import RightsEffect, counts_of, require_confirmation
+from dayroll.workspaces.workspace import Workspace, WorkspaceSettings, changes_rights, settings_of
+
+log = logging.getLogger("dayroll")
 
 # Given a workspace before and after a change, this gives the writes that must commit with it.
 ExtraWrites = Callable[[Workspace | None, Workspace], list[Write]]
+# Given a workspace before and after a change of settings, this says whose rights it alters.
+Preview = Callable[[Workspace, Workspace], RightsEffect]
+WorkspaceEdit = Callable[[Workspace, datetime], Workspace]
+UpdateWorkspaces = Callable[[str | Iterable[str], WorkspaceEdit], list[Workspace]]
 
 
 @dataclass(frozen=True)
 class AppliedSettings:
-    """What `Workspaces.apply` did to one workspace."""
+    """What `Workspaces.apply` did to one workspace. `change_id` is for `app.changes.undo`."""
 
     workspace: Workspace
     outcome: Literal["added", "changed", "unchanged"]
+    effect: RightsEffect = field(default_factory=RightsEffect)
+    change_id: str | None = None
 
 
-class _Change(NamedTuple):
+class _Planned(NamedTuple):
     settings: WorkspaceSettings
-    old: Versioned[Workspace | None]
-    new: Workspace
+    result: AppliedSettings
+    writes: list[Write]
 
 
 class Workspaces:
     """Tenants and their settings, as `app.workspaces`."""
 
-    def __init__(self, backend: Backend, extra_writes: ExtraWrites) -> None:
-        self._backend, self._table, self._extra_writes = backend, backend.table, extra_writes
+    def __init__(self, backend: Backend, extra_writes: ExtraWrites, preview: Preview) -> None:
+        self._backend, self._table, self._log = backend, backend.table, ChangeLog(backend)
+        self._extra_writes, self._preview = extra_writes, preview
 
     def get(self, tenant_id: str) -> Workspace:
         """Read a workspace, or raise NotFound."""
@@ -55,6 +68,15 @@ class Workspaces:
         found = self._table.query_then_get(store.ALL_WORKSPACES, cursor, check_limit(limit))
         return found.map(lambda item: store.load(item).value)
 
+    def ids(self, company_id: str | None = None, *, closed_too: bool = False) -> list[str]:
+        """List the ids of all open workspaces, or of one company's. Raises NotFound if none."""
+        found = every(partial(self.page, limit=MAX_PAGE), on_unreadable=log.warning)
+        theirs = (w for w in found if company_id in (None, w.company_id))
+        if not (ids := [w.tenant_id for w in theirs if closed_too or not w.closed]):
+            whose = f" of company {company_id!r}" if company_id is not None else ""
+            raise NotFound(f"there is no open workspace{whose}")
+        return ids
+
     def add(
         self,
         tenant_id: str,
@@ -63,11 +85,12 @@ class Workspaces:
         grace_days: int,
         company_id: str | None = None,
         reminder_days: Iterable[int] = (),
+        brake_percent: int | Literal["off"] | None = None,
         actor: str | None = None,
     ) -> Workspace:
         """Create a workspace and schedule its sweep. Adding the same one again changes nothing."""
         settings = WorkspaceSettings(
-            tenant_id, timezone, grace_days, company_id, tuple(reminder_days)
+            tenant_id, timezone, grace_days, company_id, tuple(reminder_days), None, brake_percent
         )
         return self.apply([settings], actor=actor, may_change=False)[0].workspace
 
@@ -80,13 +103,17 @@ class Workspaces:
         company_id: str | None = None,
         reminder_days: Iterable[int] | None = None,
         closed: bool | None = None,
+        brake_percent: int | Literal["off"] | None = None,
+        confirm: bool = False,
         actor: str | None = None,
     ) -> Workspace:
-        """Change the settings that are given."""
+        """Change the settings that are given. `apply` also has a dry run and the change's id."""
         self.get(tenant_id)
         reminders = None if reminder_days is None else tuple(reminder_days)
-        settings = WorkspaceSettings(tenant_id, timezone, grace_days, company_id, reminders, closed)
-        return self.apply([settings], actor=actor)[0].workspace
+        settings = WorkspaceSettings(
+            tenant_id, timezone, grace_days, company_id, reminders, closed, brake_percent
+        )
+        return self.apply([settings], actor=actor, confirm=confirm)[0].workspace
 
     def close(self, tenant_id: str, *, actor: str | None = None) -> Workspace:
         """Stop a workspace's schedules and writes. Nothing is deleted or published."""
@@ -102,42 +129,77 @@ class Workspaces:
         *,
         actor: str | None = None,
         dry_run: bool = False,
+        confirm: bool = False,
         may_change: bool = True,
+        undoes: str | None = None,
     ) -> list[AppliedSettings]:
-        """Create or change many workspaces. All are checked before any is written."""
+        """Create or change many workspaces. All are checked before any is written.
+
+        Without `confirm`, raises ConfirmationNeeded if a change takes too many people's rights.
+        """
         if twice := [t for t, n in Counter(s.tenant_id for s in wanted).items() if n > 1]:
             raise InvalidInput(f"workspace {twice[0]!r} is given more than once")
-        results: dict[str, AppliedSettings] = {}
-        todo = wanted
-        for _ in retries(self._backend.clock, "saving workspaces"):
-            changes = []
-            for settings, old in zip(todo, self._read(todo), strict=True):
-                new = settings.applied_to(old.value, self._backend.clock.now())
-                if new == old.value:
-                    results[new.tenant_id] = AppliedSettings(new, "unchanged")
-                    continue
-                if old.value and not may_change:
-                    raise Conflict(f"workspace {new.tenant_id!r} exists with other settings")
-                new = replace(new, changed_by=actor)
-                results[new.tenant_id] = AppliedSettings(new, "changed" if old.value else "added")
-                changes.append(_Change(settings, old, new))
-            if dry_run or not (todo := self._commit(changes)):
+        clock, results, todo = self._backend.clock, dict[str, AppliedSettings](), wanted
+
+        def plan(pair: tuple[WorkspaceSettings, Versioned[Workspace | None]]) -> _Planned:
+            settings, (old, version) = pair
+            if (new := settings.applied_to(old, clock.now())) == old:
+                return _Planned(settings, AppliedSettings(new, "unchanged"), [])
+            if old and not may_change:
+                raise Conflict(f"workspace {new.tenant_id!r} exists with other settings")
+            new = replace(new, changed_by=actor)
+            result, writes = AppliedSettings(new, "added"), list[Write]()
+            if old:
+                result, writes = self._plan_change(old, new, confirm, undoes)
+            writes += [
+                store.put_if_version(result.workspace, version),
+                *self._extra_writes(old, result.workspace),
+            ]
+            return _Planned(
+                settings, replace(result, change_id=None) if dry_run else result, writes
+            )
+
+        for _ in retries(clock, "saving workspaces"):
+            pairs = zip(todo, self._read(todo), strict=True)
+            planned = parallel_map(plan, pairs, self._backend.aws.workers)
+            results |= {p.settings.tenant_id: p.result for p in planned}
+            if dry_run:
+                break
+            require_confirmation({p.settings.tenant_id: p.result.effect for p in planned}, confirm)
+            if not (todo := self._commit([p for p in planned if p.writes])):
                 break
         return [results[settings.tenant_id] for settings in wanted]
+
+    def _plan_change(
+        self, old: Workspace, new: Workspace, confirm: bool, undoes: str | None
+    ) -> tuple[AppliedSettings, list[Write]]:
+        """Preview a change, and make its record. Closing and reopening have none."""
+        effect = self._preview(old, new) if changes_rights(old, new) else RightsEffect()
+        if confirm and effect.loses:
+            new = replace(new, confirmed_on=new.today(self._backend.clock.now()))
+        before, after = settings_of(old), settings_of(new)
+        if not (altered := [name for name in before if before[name] != after[name]]):
+            return AppliedSettings(new, "changed"), []
+        change = self._log.next_change(
+            new.tenant_id,
+            ChangeKind.UNDO if undoes else ChangeKind.SETTINGS,
+            new.changed_by,
+            counts=counts_of(effect),
+            old_settings={name: before[name] for name in altered},
+            new_settings={name: after[name] for name in altered},
+            undoes=undoes,
+        )
+        return AppliedSettings(new, "changed", effect, change.change_id), self._log.writes_to_add(
+            change
+        )
 
     def _read(self, wanted: Sequence[WorkspaceSettings]) -> list[Versioned[Workspace | None]]:
         keys = [store.key(settings.tenant_id) for settings in wanted]
         items = self._table.get_many(keys)
         return [store.load(items[key]) if key in items else Versioned(None, None) for key in keys]
 
-    def _commit(self, changes: list[_Change]) -> list[WorkspaceSettings]:
+    def _commit(self, planned: list[_Planned]) -> list[WorkspaceSettings]:
         """Return the settings of the changes that lost a race and must be tried again."""
-
-        def writes(change: _Change) -> list[Write]:
-            put = store.put_if_version(change.new, change.old.version)
-            return [put, *self._extra_writes(change.old.value, change.new)]
-
-        groups = parallel_map(writes, changes, self._backend.aws.workers)
         rate = WriteRate(self._backend.clock, patience=timedelta(minutes=2))
-        written = self._table.commit_each(groups, rate)
-        return [change.settings for change, ok in zip(changes, written, strict=True) if not ok]
+        written = self._table.commit_each([p.writes for p in planned], rate)
+        return [p.settings for p, ok in zip(planned, written, strict=True) if not ok]

@@ -20,7 +20,12 @@ class WorkspaceRow(Row):
 
 
 def key(tenant_id: str) -> Key:
-    return Key(join_key("WORKSPACE", check_name("tenant_id", tenant_id)), "WORKSPACE")
+    return unchecked_key(check_name("tenant_id", tenant_id))
+
+
+def unchecked_key(tenant_id: str) -> Key:
+    """The system tenant has no workspace, so reading its key finds nothing."""
+    return Key(join_key("WORKSPACE", tenant_id), "WORKSPACE")
 
 
 def load(item: Item) -> Versioned[Workspace]:

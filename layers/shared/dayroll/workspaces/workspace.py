@@ -1,12 +1,15 @@
 """A workspace, and what makes its settings valid."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
+from typing import Any, Literal
 
 from dayroll.clock import check_zone, date_at
 from dayroll.errors import Conflict, InvalidInput
+from dayroll.formats import SINCE_FORMAT_2
 from dayroll.ids import check_id, check_name
+from dayroll.workspaces.amnesty import Amnesty
 
 MAX_DAYS = 3660
 MAX_REMINDERS = 10
@@ -16,7 +19,14 @@ WRITE_IN_FLIGHT = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Workspace:
-    """A tenant's settings. `rules_changed_at` is when a setting that sweeps apply last changed."""
+    """A tenant's settings and amnesties.
+
+    `rules_changed_at` is when anything that sweeps apply last changed. `brake_percent` is None if
+    the brake is off. The brake counts no lapse through `confirmed_on`, the date of the last
+    confirmed change of settings that took rights away. `locked_out_on` is the last date on which
+    its amnesty ran out on as many as trip it. New events' sequences are above `sequence_floor`,
+    and `resyncing` is true until every membership has had one.
+    """
 
     tenant_id: str
     company_id: str
@@ -26,6 +36,12 @@ class Workspace:
     closed: bool = False
     rules_changed_at: datetime | None = None
     changed_by: str | None = None
+    brake_percent: int | None = field(default=20, metadata=SINCE_FORMAT_2)
+    amnesties: tuple[Amnesty, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    confirmed_on: date | None = field(default=None, metadata=SINCE_FORMAT_2)
+    locked_out_on: date | None = field(default=None, metadata=SINCE_FORMAT_2)
+    sequence_floor: int = field(default=0, metadata=SINCE_FORMAT_2)
+    resyncing: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
     def today(self, now: datetime) -> date:
         """Return the business date at an instant, in this workspace's zone."""
@@ -42,10 +58,36 @@ def changes_rights(old: Workspace, new: Workspace) -> bool:
     return (old.grace_days, old.timezone) != (new.grace_days, new.timezone)
 
 
+def needs_announcing(old: Workspace, new: Workspace) -> bool:
+    """Whether subscribers must hear of a change without waiting for the night."""
+    was, now = ((w.amnesties, w.sequence_floor) for w in (old, new))
+    return changes_rights(old, new) or was != now
+
+
+def with_time_of_change(old: Workspace, new: Workspace, now: datetime) -> Workspace:
+    """Set `rules_changed_at` if the change can alter a cache, so that sweeps select all."""
+    alters_caches = needs_announcing(old, new) or old.reminder_days != new.reminder_days
+    return replace(new, rules_changed_at=now) if alters_caches else new
+
+
+def braked_through(workspace: Workspace) -> date | None:
+    """Return the last date on which the brake needs an operator, unless one has answered it."""
+    unattended = [a.last for a in workspace.amnesties if a.by_brake and not a.ended]
+    return max(filter(None, [*unattended, workspace.locked_out_on]), default=None)
+
+
 def check_days(what: str, days: int) -> int:
     if type(days) is not int or not 0 <= days <= MAX_DAYS:
         raise InvalidInput(f"{what} must be a whole number from 0 to {MAX_DAYS}, not {days!r:.40}")
     return days
+
+
+def _check_brake_percent(percent: int | str) -> int | None:
+    if percent == "off":
+        return None
+    if type(percent) is not int or not 1 <= percent <= 100:
+        raise InvalidInput(f"brake_percent must be from 1 to 100, or off, not {percent!r:.40}")
+    return percent
 
 
 @dataclass(frozen=True)
@@ -58,6 +100,7 @@ class WorkspaceSettings:
     company_id: str | None = None
     reminder_days: Iterable[int] | None = None
     closed: bool | None = None
+    brake_percent: int | Literal["off"] | None = None
 
     def applied_to(self, old: Workspace | None, now: datetime) -> Workspace:
         """Return the workspace with these settings. Raises InvalidInput for a bad one."""
@@ -75,9 +118,9 @@ class WorkspaceSettings:
             new = replace(new, reminder_days=tuple(days))
         if self.closed is not None:
             new = replace(new, closed=self.closed)
-        if old and (changes_rights(old, new) or old.reminder_days != new.reminder_days):
-            new = replace(new, rules_changed_at=now)
-        return new
+        if self.brake_percent is not None:
+            new = replace(new, brake_percent=_check_brake_percent(self.brake_percent))
+        return with_time_of_change(old, new, now) if old else new
 
     def _new_workspace(self) -> Workspace:
         check_name("tenant_id", self.tenant_id)
@@ -87,3 +130,14 @@ class WorkspaceSettings:
                 "(0 locks out members whose payment lands after midnight)"
             )
         return Workspace(self.tenant_id, self.tenant_id, self.timezone, self.grace_days)
+
+
+def settings_of(workspace: Workspace) -> dict[str, Any]:
+    """Return what a change of settings records and undoes, as `WorkspaceSettings` takes it."""
+    return {
+        "timezone": workspace.timezone,
+        "grace_days": workspace.grace_days,
+        "company_id": workspace.company_id,
+        "reminder_days": list(workspace.reminder_days),
+        "brake_percent": workspace.brake_percent or "off",
+    }

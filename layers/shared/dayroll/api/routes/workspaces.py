@@ -1,15 +1,18 @@
 """The routes of workspaces and their events."""
 
+from dataclasses import replace
 from typing import Any
 
 from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import Day, Id, Limit, RepublishIn, WorkspaceIn
+from dayroll.api.schemas import ChangedWorkspace, Day, Id, Limit, RepublishIn, WorkspaceIn
 from dayroll.paging import Page
 from dayroll.workspaces.events import Republished
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
 router = Router()
+
+_MOST_IDS_LISTED = 10_000  # This keeps a reply under Lambda's 6 MB.
 
 
 @router.operation("GET", "/workspaces", Role.OPERATOR)
@@ -19,12 +22,15 @@ def list_workspaces(cursor: str | None = None, limit: Limit = 100) -> Page[Works
 
 
 @router.operation("PUT", WORKSPACE, Role.OPERATOR)
-def put_workspace(tenant_id: Id, body: WorkspaceIn) -> Workspace:
+def put_workspace(tenant_id: Id, body: WorkspaceIn) -> ChangedWorkspace:
     """Create, change, close or reopen a workspace"""
+    settings = WorkspaceSettings(tenant_id, **body.model_dump(exclude={"dry_run", "confirm"}))
     (applied,) = router.app.workspaces.apply(
-        [WorkspaceSettings(tenant_id, **body.model_dump())], actor=router.actor
+        [settings], actor=router.actor, dry_run=body.dry_run, confirm=body.confirm
     )
-    return applied.workspace
+    listed = {name: getattr(applied.effect, name)[:_MOST_IDS_LISTED] for name in ("gains", "loses")}
+    effect = replace(applied.effect, **listed)
+    return ChangedWorkspace(**vars(applied.workspace), effect=effect, change_id=applied.change_id)
 
 
 @router.operation("GET", WORKSPACE, Role.READER)
@@ -49,3 +55,9 @@ def list_events(
 def republish_events(tenant_id: Id, body: RepublishIn) -> Republished:
     """Send the events of a date range to the bus again; repeat with the cursor until it is null"""
     return router.app.events.republish_part(tenant_id, body.first, body.last, cursor=body.cursor)
+
+
+@router.operation("POST", f"{WORKSPACE}/events/resync", Role.OPERATOR, status=202)
+def resync_events(tenant_id: Id) -> Workspace:
+    """Publish every membership's standing anew, and then workspace.resynced"""
+    return router.app.events.resync(tenant_id)[0]

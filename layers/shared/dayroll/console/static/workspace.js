@@ -132,7 +132,7 @@ function events(base, member) {
   const row = (e) => [
     e.detected_on ?? e.business_date,
     e.type,
-    e.membership_id ? member(e.membership_id) : link(`${base}/days/${e.business_date}`, e.pipeline_stage ?? e.job),
+    e.type.startsWith("workspace.") ? "" : e.membership_id ? member(e.membership_id) : link(`${base}/days/${e.business_date}`, e.pipeline_stage ?? e.job),
     e.status && badge(e.status),
   ];
   return paged(`${base}/events`, {}, (items) => table(["Date", "Event", "About", "Status"], items.map(row), "No events yet."));

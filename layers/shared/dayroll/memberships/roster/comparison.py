@@ -6,15 +6,18 @@ from functools import partial
 from dayroll.backend import Backend
 from dayroll.errors import InvalidInput, UnreadableRecord
 from dayroll.files.findings import Findings, answer
+from dayroll.memberships.facts import Facts
 from dayroll.memberships.history import Cause
 from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
+from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
+from dayroll.memberships.recorded_changes import Target, revision_of
 from dayroll.memberships.roster.merge import Merged, MergeRules, merge
 from dayroll.memberships.roster.padded_ids import PaddedIds, renamed
 from dayroll.memberships.roster.questions import shared_id_question
 from dayroll.memberships.roster.records import FileMembership, ImportReport, Roster
 from dayroll.memberships.roster.stamping import stamps_after_import
-from dayroll.memberships.standing import Timeline
+from dayroll.memberships.standing import ENTITLED, Timeline
 from dayroll.memberships.store import MembershipStore
 from dayroll.workspaces.workspace import Workspace
 
@@ -32,6 +35,8 @@ class Comparison:
         actor: str | None = None,
     ) -> None:
         self.report = ImportReport(tenant_id)
+        self._backend = backend
+        self._workspace: Workspace | None = None
         self._store, self._clock = MembershipStore(backend), backend.clock
         self._tenant_id, self._roster, self._findings = tenant_id, roster, findings
         self._fields, self._overwrite = roster.fields, overwrite
@@ -40,12 +45,12 @@ class Comparison:
         # Subscribers start from an export of the first import, so that one announces no one.
         self._announces = self._store.has_had_memberships(tenant_id)
 
-    def changes(self, chunk: list[FileMembership]) -> list[Change]:
-        """Count a chunk in `report`, and return a change for each membership that differs."""
+    def targets(self, chunk: list[FileMembership]) -> list[Target]:
+        """Count a chunk in `report`, and return an edit for each membership that differs."""
         workspace, pairs = self.ask_about_ids(chunk)
         workspace.require_open()
-        self.report.timezone = workspace.timezone
-        now, changes = self._clock.now(), []
+        self._workspace, self.report.timezone = workspace, workspace.timezone
+        now, targets = self._clock.now(), []
         moment = Moment(workspace, workspace.today(now), now)
         for from_file, found in pairs:
             try:
@@ -55,10 +60,7 @@ class Comparison:
                     raise InvalidInput(str(found))
                 if merged := self._merge(from_file, found, moment):
                     check_draft(from_file.membership_id, found, merged.draft)
-                    status = (
-                        Timeline(merged.draft.facts, workspace.grace_days).at(moment.day).status
-                    )
-                    self.report.statuses[status] = self.report.statuses.get(status, 0) + 1
+                    self._count_rights(from_file.membership_id, found, merged.draft.facts, moment)
             except InvalidInput as error:
                 self._findings.add(error, from_file.line_number)
                 continue
@@ -67,10 +69,22 @@ class Comparison:
             # With overwrite, even an unchanged membership is written, to advance its stamps.
             if _count(self.report, found, merged) or self._overwrite:
                 edit, mends = partial(self._edit, from_file), self._overwrite
-                changes.append(
-                    Change(from_file.membership_id, self._cause, edit, replaces_damaged=mends)
-                )
-        return changes
+                change = Change(from_file.membership_id, self._cause, edit, replaces_damaged=mends)
+                targets.append(Target(change, revision_of(found)))
+        return targets
+
+    def finished_report(self) -> ImportReport:
+        if self._workspace:
+            weigh(self._backend, self._workspace, self.report.effect)
+        return self.report
+
+    def _count_rights(self, membership_id: str, found: Found, new: Facts, moment: Moment) -> None:
+        status = Timeline.under(moment.workspace, new).at(moment.day).status
+        self.report.statuses[status] = self.report.statuses.get(status, 0) + 1
+        if (old := found.facts if isinstance(found, Membership) else None) != new:
+            before = who_has_rights(moment.workspace, old, moment.day)
+            after = {new.member_id} if status in ENTITLED else set()
+            add_to_effect(self.report.effect, membership_id, before, after)
 
     def ask_about_ids(
         self, chunk: list[FileMembership]
@@ -94,7 +108,7 @@ class Comparison:
     def _with_stored_member(self, m: FileMembership, found: Found) -> FileMembership:
         """Ask if a membership is stored as another member's. Its own id is only the default."""
         other_column, zeros = self._roster.other_id_answer, self._roster.options.leading_zeros
-        if not (m.has_member_id and isinstance(found, Membership)):
+        if not (m.has_member_id and isinstance(found, Membership)) or _is_emptied(found):
             return m
         stored, stated = found.facts.member_id, m.facts.member_id
         if stored == stated:
@@ -119,8 +133,10 @@ class Comparison:
     def _edit(self, from_file: FileMembership, found: Found, moment: Moment) -> Draft | None:
         if not (merged := self._merge(from_file, found, moment)):
             return None
-        draft, grace_days = merged.draft, moment.workspace.grace_days
-        announce = self._announces and Timeline(draft.facts, grace_days).has_rights_from(moment.day)
+        draft, workspace = merged.draft, moment.workspace
+        announce = self._announces and Timeline.under(workspace, draft.facts).has_rights_from(
+            moment.day
+        )
         return draft._replace(announce=announce, min_sequence=from_file.sequence)
 
     def _merge(self, from_file: FileMembership, found: Found, moment: Moment) -> Merged | None:
@@ -128,13 +144,24 @@ class Comparison:
         if isinstance(found, Tombstone) and not self._overwrite:
             return None
         old = draft_of(found, from_file.membership_id)
-        rules = MergeRules(moment.day, moment.workspace.grace_days, self._fields, self._overwrite)
+        if _is_emptied(found):  # Its member and plan came from the import that was undone.
+            old = old._replace(
+                facts=replace(old.facts, member_id=from_file.membership_id, plan=None)
+            )
+        rules = MergeRules(moment.day, moment.workspace, self._fields, self._overwrite)
         merged = merge(old if even_if_pending(found) else None, from_file, rules)
         facts = merged.draft.facts
         stamps = stamps_after_import(
             old.stamps, old.facts, facts, moment.now, self._overwrite, self._fields
         )
         return merged._replace(draft=merged.draft._replace(stamps=stamps))
+
+
+def _is_emptied(found: Found) -> bool:
+    """Whether an undo has taken back every term that a membership ever had."""
+    if not isinstance(found, Membership) or found.facts.terms or found.facts.removed:
+        return False
+    return found.cache.access_through is None  # The stand-in for a damaged record has one.
 
 
 def _count(report: ImportReport, found: Found, merged: Merged | None) -> bool:
@@ -146,7 +173,7 @@ def _count(report: ImportReport, found: Found, merged: Merged | None) -> bool:
     report.rows_denied_by_status += merged.denied_rows
     if isinstance(found, UnreadableRecord):
         report.changed += 1
-    elif not isinstance(found, Membership):
+    elif not isinstance(found, Membership) or _is_emptied(found):
         report.created += 1
     elif (found.facts, found.import_notes) != (merged.draft.facts, merged.draft.import_notes):
         report.changed += 1

@@ -20,7 +20,7 @@ def export_rows(
     membership: Membership, workspace: Workspace, today: date
 ) -> Iterator[tuple[object, ...]]:
     facts = membership.facts
-    standing = Timeline(facts, workspace.grace_days).standing(today)
+    standing = Timeline.under(workspace, facts).standing(today)
     who = (membership.membership_id, facts.member_id, facts.plan)
     rest = (
         facts.cancellation and facts.cancellation.last_day,

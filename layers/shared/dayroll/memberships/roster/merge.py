@@ -12,11 +12,12 @@ from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.status_words import STATUS_FIELDS
 from dayroll.memberships.roster.statuses import deny, lift_denial, may_regain_rights, terms_to_deny
+from dayroll.workspaces.workspace import Workspace
 
 
 class MergeRules(NamedTuple):
     today: date
-    grace_days: int
+    workspace: Workspace
     fields: frozenset[str]  # The fields that the file has columns for.
     overwrite: bool
 
@@ -28,7 +29,7 @@ class Merged(NamedTuple):
 
 
 def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Merged:
-    when = (rules.today, rules.grace_days)
+    when = (rules.today, rules.workspace)
     denied_rows = len(terms_to_deny(from_file.facts, from_file.denying_statuses, *when))
     if old is None:
         draft = Draft(from_file.facts)

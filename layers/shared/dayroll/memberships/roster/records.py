@@ -9,6 +9,7 @@ from dayroll.files.options import FileOptions
 from dayroll.files.reading import Reading
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.roster.status_words import StatedStatus
+from dayroll.workspaces.rights_effect import RightsEffect
 
 
 class LocalRules(NamedTuple):
@@ -56,6 +57,7 @@ class ImportReport:
     `held_back_ids` lists them.
     `rows_denied_by_status` counts the rows whose status took away rights that their dates gave.
     `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
+    `change_id` is for `app.changes.undo`; it is None in a dry run, or if nothing was written.
     """
 
     tenant_id: str
@@ -67,3 +69,5 @@ class ImportReport:
     timezone: str = ""
     statuses: dict[str, int] = field(default_factory=dict)
     held_back_ids: list[str] = field(default_factory=list)
+    effect: RightsEffect = field(default_factory=RightsEffect)
+    change_id: str | None = None

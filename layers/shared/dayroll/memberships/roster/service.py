@@ -4,8 +4,11 @@ The importer's modules are loaded on first use, so that the API's cold start doe
 """
 
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 from typing import TextIO
+
+import msgspec
 
 from dayroll.aws.parallel import chunks
 from dayroll.backend import Backend
@@ -13,13 +16,12 @@ from dayroll.files.findings import Findings, Question
 from dayroll.files.options import FileOptions
 from dayroll.files.writing import write_csv
 from dayroll.memberships import store
-from dayroll.memberships.bulk_writer import IMPORT_PATIENCE, BulkWriter
-from dayroll.memberships.plan import Change
+from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
 from dayroll.memberships.roster.export import EXPORT_HEADER, export_rows
 from dayroll.memberships.roster.records import ImportReport, LocalRules, Roster
 from dayroll.paging import every
-
-_CHUNK = 1999  # This many memberships and their workspace fill 20 batch reads of 100 items.
+from dayroll.workspaces.change_log import BulkChange, ChangeKind, ChangeLog
+from dayroll.workspaces.rights_effect import counts_of, require_confirmation
 
 
 class Rosters:
@@ -54,7 +56,7 @@ class Rosters:
         if findings:  # The questions about what is stored belong in the same refusal.
             for tenant, memberships in roster.tenants.items():
                 comparison = Comparison(self._backend, tenant, roster, findings, overwrite=False)
-                for chunk in chunks(memberships.values(), _CHUNK):
+                for chunk in chunks(memberships.values(), CHUNK):
                     comparison.ask_about_ids(chunk)
         findings.refuse_if_any()
         return roster
@@ -65,31 +67,50 @@ class Rosters:
         *,
         dry_run: bool = False,
         overwrite: bool = False,
+        confirm: bool = False,
         actor: str | None = None,
         progress: Callable[[int], object] = lambda memberships: None,
     ) -> list[ImportReport]:
         """Import what `read` returned. Every membership is checked before any is written.
 
-        Only `overwrite` lets the file's dates shorten or remove terms. `progress` is called with
+        Only `overwrite` lets the file's dates shorten or remove terms. Without `confirm`, raises
+        ConfirmationNeeded if the file takes too many people's rights. `progress` is called with
         the number of memberships finished since its last call.
         """
         from dayroll.memberships.roster.comparison import Comparison
 
         findings = Findings()
-        reports = []
-        todo: list[tuple[str, list[Change]]] = []
+        todo: list[tuple[ImportReport, list[Target]]] = []
         for tenant_id, memberships in roster.tenants.items():
             comparison = Comparison(self._backend, tenant_id, roster, findings, overwrite, actor)
-            reports.append(comparison.report)
-            for chunk in chunks(memberships.values(), _CHUNK):
-                changes = comparison.changes(chunk)
-                todo += [(tenant_id, changes)] if changes and not dry_run else []
-                progress(len(chunk) - (0 if dry_run else len(changes)))
+            targets: list[Target] = []
+            for chunk in chunks(memberships.values(), CHUNK):
+                targets += (differing := comparison.targets(chunk))
+                progress(len(chunk) - (0 if dry_run else len(differing)))
+            todo.append((comparison.finished_report(), targets))
         findings.refuse_if_any()
-        writer = BulkWriter(self._backend, IMPORT_PATIENCE)
-        for tenant_id, changes in todo:
-            writer.apply_packed(tenant_id, changes, progress)
-        return reports
+        if not dry_run:
+            require_confirmation({report.tenant_id: report.effect for report, _ in todo}, confirm)
+            for report, targets in todo:
+                if record := self._record(roster, report, bool(targets), actor):
+                    report.change_id = record.change_id
+                    apply_recorded(self._backend, record, targets, confirm, progress)
+        return [report for report, _ in todo]
+
+    def _record(
+        self, roster: Roster, report: ImportReport, has_edits: bool, actor: str | None
+    ) -> BulkChange | None:
+        """An interrupted import that is run again keeps its id, so one undo takes back both."""
+        log, tenant_id = ChangeLog(self._backend), report.tenant_id
+        stated = [(m.membership_id, m.facts) for m in roster.tenants[tenant_id].values()]
+        digest = sha256(msgspec.json.encode(stated)).hexdigest()[:16]
+        latest = log.latest(tenant_id)
+        if latest and not latest.finished and latest.file_digest == digest:
+            return latest
+        if not has_edits:
+            return None
+        counts = {"created": report.created, "changed": report.changed} | counts_of(report.effect)
+        return log.begin(tenant_id, ChangeKind.IMPORT, actor, counts=counts, file_digest=digest)
 
     def export(self, tenant_id: str, out: TextIO) -> list[str]:
         """Write CSV, a term to a row, with today's standing. It imports again unchanged.
@@ -100,7 +121,7 @@ class Rosters:
         today = workspace.today(self._backend.clock.now())
         unreadable: list[str] = []
         memberships = every(
-            lambda cursor: store.enrolled(self._store.roster(tenant_id, cursor, _CHUNK)),
+            lambda cursor: store.enrolled(self._store.roster(tenant_id, cursor, CHUNK)),
             on_unreadable=unreadable.append,
         )
         rows = (row for m in memberships for row in export_rows(m, workspace, today))

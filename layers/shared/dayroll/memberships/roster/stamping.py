@@ -15,10 +15,13 @@ def stamps_after_import(
     overwrite: bool,
     fields: frozenset[str],
 ) -> Stamps:
+    given = [stamps.overwritten_at]
+
     def restamp(stored: datetime) -> datetime:
         """Without overwrite, outrank only a repeat of the write that is stored."""
         if overwrite:
-            return max(now, stored + INSTANT)
+            given.append(max(now, stored + INSTANT))
+            return given[-1]
         return stored + INSTANT if stored > UNSTAMPED else stored
 
     terms = dict(stamps.terms)
@@ -47,4 +50,5 @@ def stamps_after_import(
         member_id=restamp(stamps.member_id) if sets_member else stamps.member_id,
         plan=restamp(stamps.plan) if sets_plan else stamps.plan,
         cancellations=log,
+        overwritten_at=max(given),
     )

@@ -6,17 +6,19 @@ from datetime import date
 
 from dayroll.clock import DAY
 from dayroll.memberships import edits
-from dayroll.memberships.coverage import NEVER, covered_spans, day_number
+from dayroll.memberships.coverage import NEVER, covered_spans, date_of, day_number
 from dayroll.memberships.facts import Facts, Term, sorted_terms
 from dayroll.memberships.import_notes import import_hold
 from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
+from dayroll.workspaces.amnesty import first_lapsed_day
+from dayroll.workspaces.workspace import Workspace
 
 DenyingStatuses = Mapping[str, StatedStatus]  # Maps a term's id to its status, if not active.
 
 
 def terms_to_deny(
-    facts: Facts, statuses: DenyingStatuses, today: date, grace_days: int
+    facts: Facts, statuses: DenyingStatuses, today: date, workspace: Workspace
 ) -> dict[Term, date]:
     """Find the terms that still give what their status denies, each with its rightful last day."""
     denied = {}
@@ -26,18 +28,26 @@ def terms_to_deny(
         meaning, covered_last = status.meaning, _last_covered_day(facts, term)
         if meaning is FileStatus.ON_HOLD and any(f.includes(today) for f in facts.freezes):
             continue
-        grace = grace_days if term.grace_days is None else term.grace_days
         # Other systems call a member in grace "expired", so that status does not deny grace.
-        grace = 0 if meaning is FileStatus.EXPIRED else grace
+        is_expired = meaning is FileStatus.EXPIRED
+        rights_last = (
+            covered_last if is_expired else _last_day_of_grace(term, covered_last, workspace)
+        )
         last_day = today - DAY
         if meaning is FileStatus.TERM_END and not status.last_day and _is_outlasted(facts, term):
             continue
         if meaning is FileStatus.TERM_END and (status.last_day or covered_last < NEVER):
             last_day = max(last_day, status.last_day or date.fromordinal(covered_last))
         is_cut = day_number(facts.cutoff(term)) <= day_number(last_day)
-        if covered_last + grace >= day_number(today) and not is_cut:
+        if rights_last >= day_number(today) and not is_cut:
             denied[term] = last_day
     return denied
+
+
+def _last_day_of_grace(term: Term, covered_last: int, workspace: Workspace) -> int:
+    grace = workspace.grace_days if term.grace_days is None else term.grace_days
+    lapse = date_of(covered_last + grace + 1)
+    return day_number(first_lapsed_day(workspace.amnesties, lapse)) - 1 if lapse else NEVER
 
 
 def _is_outlasted(facts: Facts, term: Term) -> bool:
@@ -54,7 +64,7 @@ def _last_covered_day(facts: Facts, term: Term) -> int:
     return last
 
 
-def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) -> Draft:
+def deny(draft: Draft, statuses: DenyingStatuses, today: date, workspace: Workspace) -> Draft:
     """End rights: cancel, freeze, or set `cut_after` on the denied terms alone.
 
     The last is done if the status is expired, or if another term gives rights for longer.
@@ -63,13 +73,15 @@ def deny(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) 
         some = {
             n: s for n, s in statuses.items() if (s.meaning is FileStatus.TERM_END) is at_term_end
         }
-        draft = _deny_together(draft, some, today, grace_days)
+        draft = _deny_together(draft, some, today, workspace)
     return draft
 
 
-def _deny_together(draft: Draft, statuses: DenyingStatuses, today: date, grace_days: int) -> Draft:
+def _deny_together(
+    draft: Draft, statuses: DenyingStatuses, today: date, workspace: Workspace
+) -> Draft:
     facts = draft.facts
-    if not (denied := terms_to_deny(facts, statuses, today, grace_days)):
+    if not (denied := terms_to_deny(facts, statuses, today, workspace)):
         return draft
     stated = {statuses[term.term_id].meaning for term in denied}
     others = [term for term in facts.terms if term not in denied]

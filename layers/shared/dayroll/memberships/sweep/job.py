@@ -20,14 +20,17 @@ from dayroll.errors import Throttled
 from dayroll.memberships.standing import STANDING_VERSION
 from dayroll.memberships.store import MembershipStore
 from dayroll.memberships.sweep.refresh import Refresher
-from dayroll.memberships.sweep.select import choose_selection, select_holdings
+from dayroll.memberships.sweep.select import Selection, choose_selection, select_holdings
 from dayroll.memberships.sweep.totals import SweepProgress, SweepTotals
 from dayroll.memberships.sweep_names import SWEEP_STAGE, selects_all
+from dayroll.outbox.entries import EventType
+from dayroll.schedules.built_in import update_workspace
 from dayroll.schedules.job import Job
 from dayroll.schedules.outcomes import Outcome
 from dayroll.schedules.run import Run
 from dayroll.schedules.schedule import SWEEP_JOB
-from dayroll.workspaces.workspace import Workspace
+from dayroll.workspaces.events import record_workspace_event
+from dayroll.workspaces.workspace import WRITE_IN_FLIGHT, Workspace
 
 # A throttled sweep stops waiting with this much time left, in which to record where it is.
 _TIME_TO_STOP = timedelta(seconds=40)
@@ -53,6 +56,7 @@ def _sweep(backend: Backend, run: Run) -> Outcome:
         with suppress(Throttled), deadline(lambda: run.time_left, keep=_TIME_TO_STOP):
             if _refresh_pages(backend, run, workspace, progress):
                 progress.unreadable.raise_if_any()
+                _end_resync(backend, run, workspace, progress.totals.selection)
                 return None
     finally:
         run.details.update(asdict(progress.totals))
@@ -68,7 +72,7 @@ def _refresh_pages(
     refresher = Refresher(backend, day, progress)
     pages = select_holdings(backend, tenant_id, selection, day, progress.cursor)
     page = next(pages)
-    while (left := refresher.refresh_holdings(workspace, page.items)) or page.cursor:
+    while (left := refresher.refresh_holdings(workspace, page)) or page.cursor:
         if not left:
             progress.finish_page(page.cursor)
         # A cancellation, a closing and new rules all take effect from here.
@@ -78,3 +82,21 @@ def _refresh_pages(
             return False
         page = replace(page, items=left) if left else next(pages)
     return True
+
+
+def _end_resync(backend: Backend, run: Run, seen: Workspace, selection: Selection) -> None:
+    """A resync is over once a sweep has examined all, and began after older writes had landed."""
+    if not (seen.resyncing and seen.rules_changed_at and selection is Selection.ALL):
+        return
+    if run.batch.started_at < seen.rules_changed_at + WRITE_IN_FLIGHT:
+        return
+    floor = seen.sequence_floor
+    event = record_workspace_event(
+        EventType.RESYNCED, seen, backend.clock.now(), sequence_floor=floor
+    )
+
+    def end(workspace: Workspace) -> Workspace:
+        is_same = workspace.sequence_floor == floor
+        return replace(workspace, resyncing=False) if is_same else workspace
+
+    update_workspace(backend, seen.tenant_id, end, [event])

@@ -37,6 +37,7 @@ class SweepProgress:
     totals: SweepTotals
     cursor: str | None = None
     unreadable: UnreadableHoldings = field(default_factory=UnreadableHoldings)
+    brake_checked: bool = False
 
     def __post_init__(self) -> None:
         self.finish_page(self.cursor)
@@ -53,7 +54,7 @@ class SweepProgress:
         examined, unreadable = self._at_cursor
         selects_all = self.totals.selection is Selection.ALL
         totals = replace(self.totals, examined=examined) if selects_all else self.totals
-        return SweepProgress(totals, self.cursor, unreadable)
+        return SweepProgress(totals, self.cursor, unreadable, self.brake_checked)
 
 
 def add_to_totals(totals: SweepTotals, refreshed: Refreshed | None) -> None:

@@ -1,0 +1,50 @@
+"""The routes of amnesties, bulk changes and undo."""
+
+from dayroll.api.grants import Role
+from dayroll.api.routing import WORKSPACE, Router
+from dayroll.api.schemas import AmnestyIn, Id, Limit, PreviewableIn
+from dayroll.errors import InvalidInput
+from dayroll.memberships.undo.service import UndoReport
+from dayroll.paging import Page
+from dayroll.workspaces.change_log import BulkChange
+from dayroll.workspaces.workspace import Workspace
+
+router = Router()
+
+MOST_UNDONE_IN_A_CALL = 10_000  # One partition takes about this many in the gateway's 30 seconds.
+
+
+@router.operation("PUT", f"{WORKSPACE}/amnesty", Role.OPERATOR)
+def put_amnesty(tenant_id: Id, body: AmnestyIn) -> Workspace:
+    """Start, extend or backdate an amnesty"""
+    return router.app.amnesties.start(tenant_id, **body.model_dump(), actor=router.actor)[0]
+
+
+@router.operation("DELETE", f"{WORKSPACE}/amnesty", Role.OPERATOR)
+def end_amnesty(tenant_id: Id) -> Workspace:
+    """Make today the first day without an amnesty"""
+    return router.app.amnesties.end(tenant_id)[0]
+
+
+@router.operation("GET", f"{WORKSPACE}/changes", Role.READER)
+def list_changes(tenant_id: Id, cursor: str | None = None, limit: Limit = 100) -> Page[BulkChange]:
+    """List imports, changes of settings and undos, newest first"""
+    return router.app.changes.page(tenant_id, cursor, limit)
+
+
+@router.operation("GET", f"{WORKSPACE}/changes/<change_id>", Role.READER)
+def get_change(tenant_id: Id, change_id: Id) -> BulkChange:
+    """Read a bulk change"""
+    return router.app.changes.get(tenant_id, change_id)
+
+
+@router.operation("POST", f"{WORKSPACE}/changes/<change_id>/undo", Role.OPERATOR)
+def undo_change(tenant_id: Id, change_id: Id, body: PreviewableIn | None = None) -> UndoReport:
+    """Put back what a bulk change replaced, keeping what was written since"""
+    changes, how = router.app.changes, body or PreviewableIn()
+    if len(changes.membership_ids(tenant_id, change_id)) > MOST_UNDONE_IN_A_CALL:
+        raise InvalidInput(
+            f"the change wrote over {MOST_UNDONE_IN_A_CALL:,} memberships, which is too many for "
+            "one call; use `dayroll changes undo`"
+        )
+    return changes.undo(tenant_id, change_id, **how.model_dump(), actor=router.actor)

@@ -1,0 +1,47 @@
+"""Working out who gains and loses rights by a bulk change, before it is made."""
+
+from datetime import date
+from functools import partial
+
+from dayroll.backend import Backend
+from dayroll.memberships import store
+from dayroll.memberships.facts import Facts
+from dayroll.memberships.standing import ENTITLED, Timeline
+from dayroll.paging import every
+from dayroll.workspaces.rights_effect import RightsEffect, enough_to_absorb
+from dayroll.workspaces.workspace import Workspace
+
+
+def who_has_rights(workspace: Workspace, facts: Facts | None, day: date) -> set[str]:
+    """Return the people whom a membership admits on a date."""
+    is_entitled = facts and Timeline.under(workspace, facts).at(day).status in ENTITLED
+    return {facts.member_id} if facts and is_entitled else set()
+
+
+def add_to_effect(
+    effect: RightsEffect, membership_id: str, before: set[str], after: set[str]
+) -> None:
+    if after - before:
+        effect.gains.append(membership_id)
+    if before - after:
+        effect.loses.append(membership_id)
+
+
+def weigh(backend: Backend, workspace: Workspace, effect: RightsEffect) -> None:
+    """Set whether an effect needs confirmation. Too few losers cost no request."""
+    enough = enough_to_absorb(workspace, len(effect.loses))
+    had_rights = store.MembershipStore(backend).count_entitled(workspace.tenant_id, up_to=enough)
+    if had_rights < enough:
+        effect.needs_confirmation, effect.had_rights = True, max(had_rights, len(effect.loses))
+
+
+def effect_of_settings(backend: Backend, old: Workspace, new: Workspace) -> RightsEffect:
+    """Compare every membership's rights under two workspaces' settings."""
+    effect, now = RightsEffect(), backend.clock.now()
+    roster = partial(store.MembershipStore(backend).roster, old.tenant_id, limit=None)
+    # The sweep reports a record that cannot be read.
+    for m in every(lambda cursor: store.enrolled(roster(cursor)), on_unreadable=lambda _: None):
+        before, after = (who_has_rights(w, m.facts, w.today(now)) for w in (old, new))
+        add_to_effect(effect, m.membership_id, before, after)
+    weigh(backend, old, effect)
+    return effect

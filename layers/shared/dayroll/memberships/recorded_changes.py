@@ -1,0 +1,48 @@
+"""Making a bulk change's edits under its id, so that they can be undone."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from dayroll.aws.parallel import chunks
+from dayroll.backend import Backend
+from dayroll.memberships.bulk_writer import IMPORT_PATIENCE, BulkWriter
+from dayroll.memberships.membership import Found, Tombstone, even_if_pending
+from dayroll.memberships.plan import Change
+from dayroll.workspaces.change_log import BulkChange, ChangeLog
+
+CHUNK = 1999  # This many memberships and their workspace fill 20 batch reads of 100 items.
+
+Progress = Callable[[int], object]
+
+
+class Target(NamedTuple):
+    """An edit to make, and the revision that its membership had when the edit was previewed."""
+
+    change: Change
+    revision: int
+
+
+def revision_of(found: Found) -> int:
+    last = found if isinstance(found, Tombstone) else even_if_pending(found)
+    return last.revision if last else 0
+
+
+def apply_recorded(
+    backend: Backend,
+    record: BulkChange,
+    targets: Sequence[Target],
+    confirmed: bool,
+    progress: Progress,
+) -> None:
+    """Make the edits, then mark the record as finished."""
+    log, writer = ChangeLog(backend), BulkWriter(backend, IMPORT_PATIENCE)
+    for chunk in chunks(targets, CHUNK):
+        log.add_targets(record, {change.membership_id: revision for change, revision in chunk})
+        changes = [
+            change._replace(
+                cause=change.cause._replace(change_id=record.change_id), confirmed=confirmed
+            )
+            for change, _ in chunk
+        ]
+        writer.apply_packed(record.tenant_id, changes, progress)
+    log.set_finished(record, True)

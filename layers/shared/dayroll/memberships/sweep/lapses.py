@@ -1,0 +1,105 @@
+"""Which lapses the brake counts, and whether there are enough of them to trip it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from dayroll.backend import Backend
+from dayroll.clock import DAY
+from dayroll.memberships import store
+from dayroll.memberships.membership import Membership
+from dayroll.memberships.standing import Status, Timeline
+from dayroll.workspaces.amnesty import has_held
+from dayroll.workspaces.rights_effect import enough_to_absorb
+from dayroll.workspaces.workspace import Workspace
+
+# Billing on anniversaries spreads one outage over many nights, so earlier nights count too.
+NIGHTS_COUNTED_BEFORE = 6
+# Recent lapses are looked for among those whose grace was at most this, or the workspace's, or
+# that of one of tonight's.
+_LONG_GRACE = 31 * DAY
+
+
+class Lapse(NamedTuple):
+    on: date  # The first lapsed day, or the day that it would have been but for an amnesty.
+    covered_through: date
+    is_released: bool  # The brake held it, and that amnesty ran out with nobody attending.
+
+
+@dataclass(frozen=True)
+class Tripped:
+    """The brake's finding: `lapses` of the `had_rights`, the first unrecorded one on `earliest`."""
+
+    lapses: int
+    had_rights: int
+    earliest: date
+
+
+def lapse_of(workspace: Workspace, membership: Membership, day: date) -> Lapse | None:
+    """Return a membership's lapse as of a date, unless an operator or a confirmation chose it."""
+    timeline = Timeline.under(workspace, membership.facts)
+    stretch = timeline.at(day)
+    if stretch.status is not Status.LAPSED or membership.cache.lapse_confirmed:
+        return None
+    on = timeline.grace_runs_out_on(stretch)
+    if on is None or stretch.covered_through is None or on <= (workspace.confirmed_on or date.min):
+        return None
+    holders = [amnesty for amnesty in workspace.amnesties if has_held(amnesty, on)]
+    if any(amnesty.ended or not amnesty.by_brake for amnesty in holders):
+        return None
+    return Lapse(on, stretch.covered_through, is_released=bool(holders))
+
+
+def about_to_lapse(
+    workspace: Workspace, memberships: Iterable[Membership], day: date
+) -> list[Lapse]:
+    """List the lapses that a sweep of this date would record."""
+    unrecorded = (m for m in memberships if not m.cache.terminated)
+    return list(filter(None, (lapse_of(workspace, m, day) for m in unrecorded)))
+
+
+class RecentLapses:
+    """The recorded lapses of the nights before `day`, and of `day`, that still stand."""
+
+    def __init__(
+        self, backend: Backend, workspace: Workspace, day: date, tonights: list[Lapse]
+    ) -> None:
+        """Reads only their keys, with some of earlier lapses among them."""
+        self._table, self._workspace, self._day = backend.table, workspace, day
+        self._since = day - NIGHTS_COUNTED_BEFORE * DAY
+        graces = (lapse.on - lapse.covered_through for lapse in tonights)
+        longest = max(_LONG_GRACE + DAY, (workspace.grace_days + 1) * DAY, *graces)
+        self._query = store.lapsed_after_covering(workspace.tenant_id, self._since - longest)
+        self._hits = list(map(self._query.hit, self._table.query_all(self._query)))
+        self.at_most = len(self._hits)
+
+    def dates(self) -> list[date]:
+        pages = map(store.enrolled, self._table.get_hits(self._query, self._hits, 1000))
+        recorded = (m for page in pages for m in page.items if m.cache.terminated)
+        lapses = filter(None, (lapse_of(self._workspace, m, self._day) for m in recorded))
+        return [lapse.on for lapse in lapses if not lapse.is_released and lapse.on >= self._since]
+
+
+def check_brake(
+    backend: Backend, workspace: Workspace, day: date, lapses: list[Lapse]
+) -> Tripped | None:
+    """Each step is taken only if the cheaper one before it leaves the brake able to trip."""
+    if workspace.brake_percent is None or not (new := [x for x in lapses if not x.is_released]):
+        return None
+    recent = RecentLapses(backend, workspace, day, new)
+    enough = enough_to_absorb(workspace, len(new) + recent.at_most)
+    entitled = store.MembershipStore(backend).count_entitled(workspace.tenant_id, up_to=enough)
+    if entitled >= enough:
+        return None
+    recorded = len(recent.dates())
+    counted, had_rights = len(new) + recorded, max(entitled, len(new)) + recorded
+    if had_rights >= enough_to_absorb(workspace, counted):
+        return None
+    return Tripped(counted, had_rights, min(lapse.on for lapse in new))
+
+
+def is_mass_release(backend: Backend, workspace: Workspace, lapses: list[Lapse]) -> bool:
+    """Whether the brake's amnesty has run out on as many as trip the brake."""
+    enough = enough_to_absorb(workspace, sum(lapse.is_released for lapse in lapses))
+    return store.MembershipStore(backend).count_entitled(workspace.tenant_id, enough) < enough

@@ -1,0 +1,1 @@
+"""Listing bulk changes, and undoing them."""

@@ -1,0 +1,95 @@
+"""What undoing a bulk change does to one membership. Nothing here reads or writes the table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from dayroll.errors import Conflict
+from dayroll.memberships import edits, parts
+from dayroll.memberships.facts import Facts
+from dayroll.memberships.history import altered_parts_in, from_journal_entry, was_too_large
+from dayroll.memberships.membership import Membership
+from dayroll.memberships.parts import Part
+from dayroll.memberships.plan import Draft
+from dayroll.memberships.stamps import NO_STAMPS, Stamps
+from dayroll.memberships.standing import Timeline
+from dayroll.outbox.entries import JournalEntry
+from dayroll.workspaces.workspace import Workspace
+
+
+class Trail(NamedTuple):
+    """A membership's journal entries from a bulk change on, oldest first."""
+
+    entries: Sequence[JournalEntry]
+    change_id: str
+    undo_id: str | None  # An earlier try at undoing it. What that put back is left alone.
+
+    def made_by(self, change_id: str | None) -> list[JournalEntry]:
+        return [e for e in self.entries if change_id and e.note.get("change_id") == change_id]
+
+
+def revert(membership: Membership, trail: Trail) -> tuple[Draft, list[str]]:
+    """Put back each part that nobody has written since. Returns a sentence for each other one."""
+    stamps = membership.stamps or NO_STAMPS
+    held = parts.parts_of(membership.facts, membership.import_notes, stamps)
+    done = {name for entry in trail.made_by(trail.undo_id) for name in altered_parts_in(entry)}
+    conflicts = {}
+    for entry in reversed(trail.made_by(trail.change_id)):
+        if was_too_large(entry):
+            conflicts[""] = "what the change replaced was too large to record, so it is kept"
+        for name, (before, after) in altered_parts_in(entry).items():
+            now = held.get(name, Part())
+            if name in done:
+                continue
+            if name == parts.IMPORT_NOTES:
+                held[name] = Part(_revert_fields(now.value, before.value, after.value))
+            elif now.value == after.value and not _was_written_again(name, now, after, stamps):
+                held[name] = before
+            elif before.value not in (after.value, now.value):
+                conflicts[name] = f"its {name} was written after the change, and is kept"
+    return Draft(*parts.from_parts(held, stamps)), list(conflicts.values())
+
+
+def _revert_fields(now: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> Any:
+    return {name: before[name] if value == after[name] else value for name, value in now.items()}
+
+
+def _was_written_again(name: str, now: Part, after: Part, stamps: Stamps) -> bool:
+    """Whether a write has since stated the same value, as when billing confirms a file's term."""
+    return parts.issued_at(name, now) > max(parts.issued_at(name, after), stamps.overwritten_at)
+
+
+def misdated_renewals(workspace: Workspace, restored: Facts, trail: Trail) -> Iterator[str]:
+    """Describe each renewal that would have had other dates without the change."""
+    first = min((entry.position for entry in trail.made_by(trail.change_id)), default=None)
+    last = min((entry.position for entry in trail.made_by(trail.undo_id)), default=None)
+    later = [from_journal_entry(e) for e in trail.entries if first and e.position > first]
+    for index, write in enumerate(later):
+        if (
+            write.action != "renew"
+            or not write.details
+            or write.revision > (last or write.revision)
+        ):
+            continue
+        if (term := restored.term(write.details["term_id"])) is None:
+            continue
+        added_since = {
+            name
+            for w in later[index:]
+            if not w.change_id
+            for name, old in w.replaced.items()
+            if old is None
+        }
+        known = tuple(t for t in restored.terms if parts.term_part(t.term_id) not in added_since)
+        timeline = Timeline.under(workspace, replace(restored, terms=known))
+        period = edits.parse_period(write.details["period"])
+        kept = f"its renewal {term.term_id} keeps {term.starts_on} to {term.ends_on}"
+        try:
+            right = edits.renewal_term(
+                timeline, term.term_id, period, write.business_date, term.rejoin
+            )
+        except Conflict:
+            yield f"{kept}, and would have been refused"
+            continue
+        if (right.starts_on, right.ends_on) != (term.starts_on, term.ends_on):
+            yield f"{kept}, and would have been {right.starts_on} to {right.ends_on}"

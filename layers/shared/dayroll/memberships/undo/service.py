@@ -1,0 +1,185 @@
+"""Listing a workspace's bulk changes, and undoing one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from dayroll.aws.parallel import chunks
+from dayroll.backend import Backend
+from dayroll.errors import InvalidInput, UnreadableRecord
+from dayroll.memberships.events import journal_subject
+from dayroll.memberships.history import Cause
+from dayroll.memberships.membership import Found, Membership
+from dayroll.memberships.plan import Change, Draft, Moment, check_draft
+from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
+from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
+from dayroll.memberships.stamps import NO_STAMPS
+from dayroll.memberships.store import MembershipStore
+from dayroll.memberships.undo.revert import Trail, misdated_renewals, revert
+from dayroll.paging import Page, check_limit
+from dayroll.workspaces.change_log import BulkChange, ChangeKind, ChangeLog
+from dayroll.workspaces.rights_effect import RightsEffect, counts_of, require_confirmation
+from dayroll.workspaces.service import Workspaces
+from dayroll.workspaces.workspace import WorkspaceSettings, settings_of
+
+
+@dataclass(frozen=True)
+class UndoConflict:
+    """Something that an undo keeps as it is. `membership_id` is None for a setting."""
+
+    membership_id: str | None
+    reason: str
+
+
+@dataclass
+class UndoReport:
+    """What undoing the change `undoes` did, or in a dry run would do.
+
+    `restored` counts memberships or settings. `change_id` is the undo's own id, if it has one.
+    """
+
+    undoes: str
+    change_id: str | None = None
+    restored: int = 0
+    conflicts: list[UndoConflict] = field(default_factory=list)
+    effect: RightsEffect = field(default_factory=RightsEffect)
+
+
+class Changes:
+    """Each workspace's imports, changes of settings and undos, as `app.changes`."""
+
+    def __init__(self, backend: Backend, workspaces: Workspaces) -> None:
+        self._backend, self._workspaces = backend, workspaces
+        self._log, self._store = ChangeLog(backend), MembershipStore(backend)
+
+    def page(self, tenant_id: str, cursor: str | None = None, limit: int = 100) -> Page[BulkChange]:
+        """List bulk changes, newest first."""
+        self._workspaces.get(tenant_id)
+        return self._log.page(tenant_id, cursor, check_limit(limit))
+
+    def get(self, tenant_id: str, change_id: str) -> BulkChange:
+        """Read one, or raise NotFound."""
+        self._workspaces.get(tenant_id)
+        return self._log.get(tenant_id, change_id).value
+
+    def membership_ids(self, tenant_id: str, change_id: str) -> list[str]:
+        """List the memberships that a change set out to write. Their histories show what it did."""
+        return list(self._log.targets(self.get(tenant_id, change_id)))
+
+    def undo(
+        self,
+        tenant_id: str,
+        change_id: str,
+        *,
+        dry_run: bool = False,
+        confirm: bool = False,
+        actor: str | None = None,
+        progress: Callable[[int], object] = lambda memberships: None,
+    ) -> UndoReport:
+        """Put back what a change replaced, keeping what was written since. It is safe to repeat.
+
+        Without `confirm`, raises ConfirmationNeeded if that takes too many people's rights.
+        `progress` is called with the number of memberships finished since its last call.
+        """
+        change, workspace = self.get(tenant_id, change_id), self._workspaces.get(tenant_id)
+        if change.old_settings:
+            return self._undo_settings(change, dry_run, confirm, actor)
+        workspace.require_open()
+        record = self._earlier_undo(change)
+        report, targets = (
+            UndoReport(change_id, record.change_id if record else None),
+            list[Target](),
+        )
+        for chunk in chunks(self._log.targets(change).items(), CHUNK):
+            targets += (found := self._preview(change, dict(chunk), report, Cause("undo", actor)))
+            progress(len(chunk) - (0 if dry_run else len(found)))
+        report.restored = len(targets)
+        weigh(self._backend, workspace, report.effect)
+        if dry_run:
+            return report
+        require_confirmation({tenant_id: report.effect}, confirm)
+        if record is None:
+            counts = {"changed": len(targets)} | counts_of(report.effect)
+            record = self._log.begin(
+                tenant_id, ChangeKind.UNDO, actor, counts=counts, undoes=change_id
+            )
+        report.change_id = record.change_id
+        apply_recorded(self._backend, record, targets, confirm, progress)
+        return report
+
+    def _earlier_undo(self, change: BulkChange) -> BulkChange | None:
+        """A repeated undo keeps its id, unless it has itself been undone."""
+        earlier = change.undone_by and self._log.get(change.tenant_id, change.undone_by).value
+        return earlier if earlier and not earlier.undone_by else None
+
+    def _preview(
+        self, change: BulkChange, revisions: dict[str, int], report: UndoReport, cause: Cause
+    ) -> list[Target]:
+        """Add some memberships to the report, and return their edits. Erased ones are left out."""
+        workspace, stored = self._store.read(change.tenant_id, revisions)
+        today, targets = workspace.today(self._backend.clock.now()), []
+        found = dict(zip(revisions, (value for value, _ in stored), strict=True))
+        unreadable = {name: str(m) for name, m in found.items() if isinstance(m, UnreadableRecord)}
+        report.conflicts += [UndoConflict(*pair) for pair in unreadable.items()]
+        memberships = [m for m in found.values() if isinstance(m, Membership)]
+        wanted = {
+            journal_subject(m.membership_id): range(revisions[m.membership_id] + 1, m.revision + 1)
+            for m in memberships
+        }
+        journals = self._backend.outbox.entries_at(change.tenant_id, wanted)
+        for m in memberships:
+            trail = Trail(
+                journals[journal_subject(m.membership_id)], change.change_id, report.change_id
+            )
+            draft, conflicts = revert(m, trail)
+            conflicts += misdated_renewals(workspace, draft.facts, trail)
+            try:
+                check_draft(m.membership_id, m, draft)
+            except InvalidInput as error:
+                report.conflicts.append(UndoConflict(m.membership_id, f"it is kept, as {error}"))
+                continue
+            report.conflicts += [UndoConflict(m.membership_id, reason) for reason in conflicts]
+            if draft != Draft(m.facts, m.import_notes, m.stamps or NO_STAMPS):
+                rights = (
+                    who_has_rights(workspace, facts, today) for facts in (m.facts, draft.facts)
+                )
+                add_to_effect(report.effect, m.membership_id, *rights)
+                edit = partial(_revert_unless_erased, m, trail)
+                targets.append(Target(Change(m.membership_id, cause, edit), m.revision))
+        return targets
+
+    def _undo_settings(
+        self, change: BulkChange, dry_run: bool, confirm: bool, actor: str | None
+    ) -> UndoReport:
+        now, report = (
+            settings_of(self._workspaces.get(change.tenant_id)),
+            UndoReport(change.change_id),
+        )
+        back = {
+            n: old for n, old in change.old_settings.items() if now[n] == change.new_settings[n]
+        }
+        report.conflicts = [
+            UndoConflict(None, f"{name} was set to {now[name]} after the change, and is kept")
+            for name, old in change.old_settings.items()
+            if name not in back and now[name] != old
+        ]
+        (applied,) = self._workspaces.apply(
+            [WorkspaceSettings(change.tenant_id, **back)],
+            actor=actor,
+            dry_run=dry_run,
+            confirm=confirm,
+            undoes=change.change_id,
+        )
+        report.change_id, report.effect = applied.change_id or change.undone_by, applied.effect
+        report.restored = len(back)
+        return report
+
+
+def _revert_unless_erased(
+    previewed: Membership, trail: Trail, found: Found, moment: Moment
+) -> Draft | None:
+    """Closes the race with an erasure since the preview, even if the id was then enrolled anew."""
+    if not isinstance(found, Membership):
+        return None
+    erased_at, when_previewed = ((m.stamps or NO_STAMPS).erased_at for m in (found, previewed))
+    return revert(found, trail)[0] if erased_at == when_previewed else None

@@ -1,0 +1,63 @@
+"""Amnesties: spans of dates in which nobody lapses. Nothing here reads or writes the table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from dayroll.clock import DAY
+
+
+@dataclass(frozen=True)
+class Amnesty:
+    """Whoever would first be lapsed from `first` to `last` stays in grace through `last`.
+
+    `by_brake` means that the brake started it and no operator has extended it. `ended` means that
+    an operator ended it early; if that was on its first day, `last` is the day before `first`.
+    """
+
+    first: date
+    last: date
+    reason: str
+    actor: str | None = None
+    by_brake: bool = False
+    ended: bool = False
+
+    def includes(self, day: date) -> bool:
+        """Whether the span includes a date."""
+        return self.first <= day <= self.last
+
+
+Amnesties = tuple[Amnesty, ...]  # In the order in which they were started.
+
+
+def first_lapsed_day(amnesties: Sequence[Amnesty], otherwise: date) -> date:
+    """Return when someone lapses who would `otherwise` lapse on that day.
+
+    A lapse that one span has held can be held again only by an operator's.
+    """
+    if (holder := next((a for a in amnesties if a.includes(otherwise)), None)) is None:
+        return otherwise
+    return first_lapsed_day([a for a in amnesties if not a.by_brake], holder.last + DAY)
+
+
+def has_held(amnesty: Amnesty, lapse: date) -> bool:
+    """Whether the span holds or held a lapse. It held those of the day on which it was ended."""
+    return amnesty.first <= lapse <= amnesty.last + amnesty.ended * DAY
+
+
+def started(amnesties: Amnesties, new: Amnesty) -> Amnesties:
+    """Add an operator's span, merging into it every span that it overlaps or adjoins."""
+    for old in amnesties:
+        if old.first <= new.last + DAY and new.first <= old.last + DAY:
+            merged = replace(new, first=min(old.first, new.first), last=max(old.last, new.last))
+            return started(tuple(a for a in amnesties if a is not old), merged)
+    return (*amnesties, new)
+
+
+def ended(amnesties: Amnesties, today: date) -> Amnesties:
+    """Make today the first day without any. Past days keep theirs."""
+    return tuple(
+        replace(a, last=today - DAY, ended=True) if a.last >= today else a
+        for a in amnesties
+        if a.first <= today
+    )

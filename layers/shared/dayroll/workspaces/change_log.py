@@ -1,0 +1,144 @@
+"""The record of each bulk change to a workspace, and of the memberships that it set out to edit."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from dayroll.aws import rows
+from dayroll.aws.parallel import chunks
+from dayroll.aws.queries import Query
+from dayroll.aws.retries import retries
+from dayroll.aws.rows import Key, RecordAttribute, Row, Versioned, Write, join_key
+from dayroll.backend import Backend
+from dayroll.errors import NotFound
+from dayroll.paging import Page, every
+
+_IDS_IN_A_ROW = 1000  # The longest ids then take 270 KB.
+
+
+class ChangeKind(StrEnum):
+    """What made a bulk change."""
+
+    IMPORT = "import"
+    SETTINGS = "settings"
+    UNDO = "undo"
+
+
+@dataclass(frozen=True)
+class BulkChange:
+    """An import, a change of settings or an undo, in one workspace.
+
+    `counts` has how many memberships it `created` and `changed`, and how many `gain` and `lose`
+    rights, as they were worked out beforehand. It is not `finished` while it runs, or if it was
+    interrupted. `undoes` and `undone_by` are other changes' ids. `file_digest` identifies what an
+    import's file held.
+    """
+
+    change_id: str
+    tenant_id: str
+    kind: ChangeKind
+    at: datetime
+    actor: str | None
+    counts: dict[str, int] = field(default_factory=dict)
+    finished: bool = True
+    old_settings: dict[str, Any] = field(default_factory=dict)
+    new_settings: dict[str, Any] = field(default_factory=dict)
+    undoes: str | None = None
+    undone_by: str | None = None
+    file_digest: str | None = None
+
+
+class ChangeRow(Row):
+    change = RecordAttribute(BulkChange)
+
+
+class TargetsRow(Row):
+    revisions = RecordAttribute(dict[str, int])
+
+
+def _key(tenant_id: str, change_id: str) -> Key:
+    return Key(join_key("CHANGES", tenant_id), f"{_number(change_id):09}")
+
+
+def _number(change_id: str) -> int:
+    """An id is a count, which orders changes, and four random digits, which catch a typo."""
+    match = re.fullmatch(r"(\d{1,9})-[0-9a-f]{4}", str(change_id), re.ASCII)
+    return int(match[1]) if match else 0
+
+
+def put_if_version(change: BulkChange, expected: str | None) -> Write:
+    """With no `expected`, this closes the race between two changes that took the same number."""
+    row = ChangeRow(*_key(change.tenant_id, change.change_id), format=2, change=change)
+    return rows.put_if_version(row, expected)
+
+
+class ChangeLog:
+    def __init__(self, backend: Backend) -> None:
+        self._table, self._clock = backend.table, backend.clock
+
+    def page(self, tenant_id: str, cursor: str | None, limit: int) -> Page[BulkChange]:
+        query = Query(join_key("CHANGES", tenant_id), descending=True)
+        return self._table.query(query, cursor, limit).map(lambda item: ChangeRow.load(item).change)
+
+    def latest(self, tenant_id: str) -> BulkChange | None:
+        return next(every(lambda cursor: self.page(tenant_id, cursor, 1)), None)
+
+    def get(self, tenant_id: str, change_id: str) -> Versioned[BulkChange]:
+        row = self._table.get(ChangeRow, _key(tenant_id, change_id))
+        if row is None or row.change.change_id != change_id:
+            raise NotFound(f"workspace {tenant_id!r} has no change {change_id!r:.80}")
+        return Versioned(row.change, row.version)
+
+    def next_change(
+        self, tenant_id: str, kind: ChangeKind, actor: str | None, **fields: Any
+    ) -> BulkChange:
+        """Make a record with the next id. It is not stored yet."""
+        latest = self.latest(tenant_id)
+        change_id = f"{_number(latest.change_id) + 1 if latest else 1}-{secrets.token_hex(2)}"
+        return BulkChange(change_id, tenant_id, kind, self._clock.now(), actor, **fields)
+
+    def begin(
+        self, tenant_id: str, kind: ChangeKind, actor: str | None, **fields: Any
+    ) -> BulkChange:
+        """Store the record of a change before its first write."""
+        for _ in retries(self._clock, "recording a bulk change"):
+            change = self.next_change(tenant_id, kind, actor, finished=False, **fields)
+            if self._table.commit(self.writes_to_add(change)).ok:
+                break
+        return change
+
+    def writes_to_add(self, change: BulkChange) -> list[Write]:
+        writes = [put_if_version(change, None)]
+        if change.undoes:
+            undone, version = self.get(change.tenant_id, change.undoes)
+            writes.append(put_if_version(replace(undone, undone_by=change.change_id), version))
+        return writes
+
+    def set_finished(self, change: BulkChange, finished: bool) -> None:
+        for _ in retries(self._clock, "recording a bulk change"):
+            stored, version = self.get(change.tenant_id, change.change_id)
+            write = put_if_version(replace(stored, finished=finished), version)
+            if stored.finished == finished or self._table.commit([write]).ok:
+                break
+
+    def add_targets(self, change: BulkChange, revisions: Mapping[str, int]) -> None:
+        """Store memberships' ids and revisions before they are edited, so that undo finds them."""
+        partition = join_key("TARGETS", change.tenant_id, change.change_id)
+        for part in chunks(revisions.items(), _IDS_IN_A_ROW):
+            row = TargetsRow(partition, rows.new_version(), format=2, revisions=dict(part))
+            self._table.commit([rows.put(row)])
+
+    def targets(self, change: BulkChange) -> dict[str, int]:
+        """Return each membership's id, with a revision that precedes the change's edits of it."""
+        query, found = (
+            Query(join_key("TARGETS", change.tenant_id, change.change_id)),
+            dict[str, int](),
+        )
+        for item in self._table.query_all(query):
+            for membership_id, revision in TargetsRow.load(item).revisions.items():
+                found[membership_id] = min(revision, found.get(membership_id, revision))
+        return dict(sorted(found.items()))
