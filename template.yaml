@@ -340,6 +340,7 @@ Resources:
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:ConditionCheckItem
+                  - dynamodb:Scan # Finds the rows of a tenant that is being deleted.
                 Resource: *table
               - Effect: Allow
                 Action: [dynamodb:Query]
@@ -348,14 +349,17 @@ Resources:
                   - *due-index
                   - &list-index !Join [/, [*table, index/list]]
               - Effect: Allow
-                Action: [s3:GetObject, s3:GetObjectTagging, s3:PutObject, s3:PutObjectTagging]
+                Action: [s3:GetObject, s3:GetObjectTagging, s3:PutObject, s3:PutObjectTagging, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/*
               - Effect: Allow
                 Action: [s3:ListBucket] # Lists a failed try's outputs, and lets an expired one read as missing.
                 Resource: !GetAtt Bucket.Arn
               - Effect: Allow
-                Action: [secretsmanager:GetSecretValue]
+                Action: [secretsmanager:GetSecretValue, secretsmanager:DeleteSecret]
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/jobs/*
+              - Effect: Allow
+                Action: [secretsmanager:ListSecrets] # It gives names and no values, and takes no other resource.
+                Resource: "*"
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -377,6 +381,7 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
+                  - dynamodb:ConditionCheckItem
                 Resource: *table
               - Effect: Allow
                 Action: [dynamodb:Query]

@@ -14,6 +14,7 @@ ALL = {
             nights.dispatch,
             nights.fairness,
             rosters.rosters,
+            rosters.bulk,
         ),
         *(limits.quotas, limits.consumers, files.files),
         *(interfaces.door, interfaces.cold, pipelines.backfill, pipelines.orders, bill.bill),

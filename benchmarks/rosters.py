@@ -4,6 +4,7 @@ import io
 from random import Random
 
 from benchmarks.meter import consume, in_a_new_process, measured, stack
+from dayroll import WorkspaceSettings
 from tests.support.model import DAY
 from tests.support.scenes import at, day, load, swept
 
@@ -47,3 +48,33 @@ def rosters():
             with measured(app) as cost:
                 changes = app.forecasts.nights("gym", 30).items
             yield f"Forecast, each of {len(changes):,} changes", cost.per(len(changes))
+
+
+def monthly_report(app):
+    with measured(app) as cost:
+        months = app.reports.monthly("gym", day("2025-01-01"), day("12-31")).items
+    assert sum(month.joined for month in months) > 0
+    return cost
+
+
+def bulk():
+    """Everything that reads or writes a whole roster, other than imports."""
+    for count in (10_000, 100_000):
+        with stack() as box:
+            app = box.app
+            load(
+                app,
+                *(f"{row},plan {len(row) % 3}" for row in members(count)),
+                header="id,start,end,plan",
+            )
+            cost, peak = in_a_new_process(box, monthly_report)
+            yield f"Report of 24 months, each of {count:,}", f"{cost.per(count)}, {peak} MB"
+            with measured(app) as cost:
+                app.workspaces.apply([WorkspaceSettings("gym", grace_days=9)], dry_run=True)
+            yield f"Preview of a setting, each of {count:,}", cost.per(count)
+            with measured(app) as cost:
+                credit = app.credits.give_to_all("gym", "closure", 7)
+            yield f"Bulk credit, each of {credit.credited:,}", cost.per(credit.credited)
+            with measured(app) as cost:
+                undone = app.changes.undo("gym", credit.change_id).restored
+            yield f"Undo, each of {undone:,}", cost.per(undone)

@@ -46,7 +46,18 @@ ROUTES = {
     "get_change": ("reader", None, 200),
     "undo_change": ("operator", None, 200),
     "resync_events": ("operator", None, 202),
+    "put_dependants": ("staff", {"member_ids": ["child"]}, 200),
+    "put_credit": ("staff", {"days": 7}, 200),
+    "remove_credit": ("staff", None, 200),
+    "credit_everyone": ("operator", {"credit_id": "flood", "days": 7}, 200),
+    "block_member": ("staff", {"reason": "unpaid"}, 200),
+    "list_blocks": ("reader", None, 200),
+    "get_member": ("reader", None, 200),
+    "unblock_member": ("staff", None, 200),
+    "report": ("reader", None, 200),
+    "delete_workspace": ("operator", None, 409),
     "erase": ("staff", None, 200),
+    "erase_member": ("staff", None, 200),
     "sweep_now": ("staff", None, 202),
     "republish_events": ("operator", RANGE, 200),
     "list_every_schedule": ("operator", None, 200),
@@ -96,11 +107,13 @@ def test_every_route_as_every_kind_of_caller(box, app, grants, may):
         "business_date": "2026-06-01",
         "pipeline_stage": "extract",
         "job": "sweep",
+        "credit_id": "c",
         "change_id": load(app, "n,2026-05-01,2026-12-31").change_id,
         "run_id": app.schedules.run_now("gym", "sweep").run_id,
     }
     for name, (needs, body, status) in ROUTES.items():
         method, path = OPERATIONS[name]
+        path += "?first=2026-01&last=2026-06" * (name == "report")
         with wire.recorded(app) as made:
             reply = box.request(method, path.format(**values), grants=grants, json=body)
         if may and needs in may:

@@ -174,6 +174,7 @@ def test_operators_spans_merge_where_they_adjoin(box, app):
         ("gym", None, "05-31", "has passed"),
         ("gym", "06-09", "06-08", "before it starts"),
         ("gym", None, "2062-06-08", "within 366 days"),
+        ("gym", "01-06", "06-08", "at most 62 days"),
         (["gym", "gyn"], None, "06-08", "no workspace 'gyn'"),
     ],
 )
@@ -181,3 +182,43 @@ def test_a_mistaken_amnesty_is_refused_and_none_is_started(app, tenants, first, 
     with pytest.raises((InvalidInput, NotFound), match=error):
         app.amnesties.start(tenants, first=day(first), through=day(through), reason="down")
     assert spans(app) == []
+
+
+def test_an_operators_amnesty_that_runs_out_on_many_is_red_until_it_is_answered(box, app):
+    load(app, *many(30))
+    app.amnesties.start("gym", through=day("06-03"), reason="down")
+    box.run_until(at("06-04", "09:00"))
+    assert (terminated(box), app.schedules.get("gym", "sweep").ok) == (30, False)
+    app.amnesties.end("gym")
+    assert app.schedules.get("gym", "sweep").ok
+
+
+def test_an_outage_over_anniversaries_is_red_on_every_day_from_the_brake_on(box, app):
+    load(app, *(row for n in range(1, 21) for row in many(4, f"2026-06-{n:02}", f"d{n}-")))
+    green = []
+    for n in range(2, 22):
+        box.run_until(at(f"06-{n:02}", "09:00"))
+        green += [n] * app.schedules.get("gym", "sweep").ok
+    assert green == [2, 3, 4, 5]
+
+
+def test_an_import_that_gets_in_before_the_sweep_does_not_pass_the_brake(box, app):
+    load(app, *many(30))
+    box.jump_to(at("06-02"))
+    load(app, *(f"{row},gold" for row in many(30)), header="id,start,end,plan")
+    assert (spans(app), terminated(box)) == ([("06-02", "06-04")], 0)
+
+
+def test_undoing_a_confirmed_setting_lets_the_brake_count_again(box, app):
+    load(app, *many(25))
+    app.workspaces.change("gym", timezone="Pacific/Kiritimati", confirm=True)
+    app.changes.undo("gym", app.changes.page("gym").items[0].change_id)
+    box.run_until(at("06-02", "00:02"))
+    assert spans(app) == [("06-02", "06-04")]
+
+
+def test_ending_the_amnesty_in_force_keeps_one_that_is_planned(app):
+    app.amnesties.start("gym", first=day("12-24"), through=day("12-31"), reason="closed")
+    app.amnesties.start("gym", through=day("06-03"), reason="down")
+    app.amnesties.end("gym")
+    assert ("12-24", "12-31") in spans(app)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from dayroll import StageKey
 from tests.support import wire
 from tests.support.doors import Doors
-from tests.support.scenes import at, day, enrol, events, load, many, someone_else
+from tests.support.scenes import at, damage, day, enrol, events, load, many, someone_else
 
 MINUTE = timedelta(minutes=1)
 PEOPLE = ["steady", "cancels", "renews", "lapses", "joins", "erased", "moved-to"]
@@ -88,3 +88,23 @@ def test_an_enrolment_that_was_under_way_at_the_resync_is_not_dropped(box, app):
         enrol(app, "m", "06-01", "12-31")
     box.run_until(box.now + 3 * MINUTE)
     assert events(box, "resynced") and doors.admitted("gym", ["m"]) == {"m"}
+
+
+def test_a_first_import_after_a_resync_is_announced(box, app):
+    doors = Doors(box, [])
+    app.events.resync("gym")
+    box.run_until(box.now + 3 * MINUTE)
+    load(app, *many(1, "2026-12-31"))
+    assert doors.admitted("gym", ["m000000"]) == {"m000000"}
+
+
+def test_a_resync_that_cannot_finish_is_red_until_a_sweep_finishes_it(box, app):
+    load(app, *many(2, "2026-12-31"))
+    damage(app, "MEMBERSHIP#gym", "m000000", membership="{")
+    app.events.resync("gym")
+    box.run_until(box.now + 180 * MINUTE)
+    assert not app.schedules.get("gym", "sweep").ok and not events(box, "resynced")
+    app.memberships.erase("gym", "m000000")
+    app.schedules.run_now("gym", "sweep")
+    box.run_until(box.now + 2 * MINUTE)
+    assert app.schedules.get("gym", "sweep").ok and events(box, "resynced")

@@ -9,7 +9,7 @@ import pytest
 from dayroll import ConfirmationNeeded, NotFound, WorkspaceSettings
 from tests.support import wire
 from tests.support.doors import Doors
-from tests.support.scenes import NOON, day, enrol, events, history, load, many
+from tests.support.scenes import NOON, day, detections, enrol, events, history, load, many
 
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
 HEADER = "membership_id,starts_on,ends_on,member_id,plan,status"
@@ -175,7 +175,7 @@ def test_replacing_a_thousand_terms_with_the_longest_ids_is_undone(box, app):
 
 
 def test_the_history_shows_what_each_write_replaced(box, app):
-    enrol(app, "m", "05-01", "06-30", term="t", plan="gold")
+    enrol(app, "m", "05-01", "06-30", term="t")
     wrong = load(app, "m,2026-05-01,2026-05-15", overwrite=True).change_id
     app.memberships.freeze("gym", "m")
     assert [(entry.change_id, entry.replaced) for entry in history(app, "m")] == [
@@ -218,3 +218,28 @@ def test_another_workspaces_or_a_mistyped_id_undoes_nothing(box, app):
         with pytest.raises(NotFound):
             app.changes.undo("club", mistaken)
     assert app.memberships.standing("club", "m000000").entitled
+
+
+def test_a_term_that_the_right_file_has_too_survives_the_undo_of_the_wrong_one(app):
+    wrong = load(app, "ann,2026-01-01,2026-12-31", "stranger,2026-01-01,2026-12-31").change_id
+    load(app, "ann,2026-01-01,2026-12-31", "bo,2026-01-01,2026-12-31")
+    report = app.changes.undo("gym", wrong)
+    assert ([c.membership_id for c in report.conflicts], report.effect.loses) == (
+        ["ann"],
+        ["stranger"],
+    )
+
+
+def test_an_undo_records_no_detection_a_second_time(box, app):
+    load(app, "m,2026-01-01,2026-06-01")
+    box.run_until(NOON + 48 * HOUR)
+    app.changes.undo("gym", load(app, "m,2026-01-01,2026-12-31").change_id)
+    assert (len(detections(app, "m")), len(events(box, "terminated"))) == (2, 2)
+
+
+def test_repeating_the_undo_of_a_setting_leaves_a_later_choice_alone(app):
+    (change,) = app.workspaces.apply([WorkspaceSettings("gym", grace_days=5)])
+    app.changes.undo("gym", change.change_id)
+    app.workspaces.change("gym", grace_days=5)
+    assert app.changes.undo("gym", change.change_id).restored == 0
+    assert app.workspaces.get("gym").grace_days == 5

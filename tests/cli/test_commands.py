@@ -300,7 +300,7 @@ def test_a_bad_day_from_the_command_line(run, box, tmp_path):
 
     box.run_until(at("06-02", "00:02"))
     status, out, _ = run("status")
-    assert status == 1 and "braked through 2026-06-04" in out
+    assert status == 1 and "braked" in out and "through 2026-06-04" in out
     assert "workspace.braked" in run("events list gym")[1]
     assert run("amnesty start --through 2026-06-09 --reason down")[0] == 2
     assert run("amnesty start --company acne --through 2026-06-09 --reason down")[0] == 2
@@ -312,3 +312,35 @@ def test_a_bad_day_from_the_command_line(run, box, tmp_path):
         json.loads(run("workspaces change gym --brake-percent off --json")[1])["brake_percent"]
         is None
     )
+
+
+def test_a_household_from_joining_to_the_tenants_leaving(run, box):
+    run("memberships put-term gym f t1 --starts-on 2026-01-01 --ends-on 2026-06-30 --plan gold")
+    assert run("memberships dependants gym f")[0] == 2
+    assert run("memberships dependants gym f kid")[1] == "f covers f, kid.\n"
+    assert "2027-06-30" in run("memberships renew gym f t2 --year-ends 06-30")[1]
+    assert "2027-07-07" in run("memberships credit gym f --id friend --days 7")[1]
+    assert (
+        "Credited 3 days to 1 membership"
+        in run("memberships credit gym --all --id flood --days 3")[1]
+    )
+    assert "2027-07-03" in run("memberships remove-credit gym f friend")[1]
+    assert run("members block gym kid --reason running")[0] == 0
+    status, out, _ = run("memberships door gym kid")
+    assert status == 1 and "blocked with no end: running" in out
+    assert "running" in run("members blocks gym")[1] and "running" in run("members show gym kid")[1]
+    assert run("members unblock gym kid")[0] == run("memberships door gym kid")[0] == 0
+    assert "member.unblocked" in run("events list gym")[1]
+    assert run("report gym --from 2026-01 --to 2026-01 --by-plan")[1].split()[-7:] == [
+        "2026-01",
+        "gold",
+        "1",
+        "0",
+        "1",
+        "0",
+        "no",
+    ]
+    assert run("members erase gym kid --yes")[0] == 0
+    run("workspaces close gym")
+    assert run("workspaces delete gym --yes --wait")[0] == 0
+    assert run("workspaces show gym")[0] == 2

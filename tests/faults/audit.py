@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from dayroll import every
+from tests.support.doors import Doors
 from tests.support.model import DAY
 from tests.support.scenes import NOON, SWEEP, cached, day, detections, history
 
@@ -17,6 +18,7 @@ def audit(box, members, operators, manual_sweeps, resumed):
         _audit_membership(box, tenant, name, watched, operators[tenant])
     for tenant, operator in operators.items():
         _audit_amnesties(app, operator, [w for (t, _), w in members.items() if t == tenant])
+        _audit_doors(box, operator)
     for schedule in every(app.schedules.overview):
         assert schedule.ok or schedule.braked_through, schedule
         assert schedule.nights[-1].state in ("done", "catch-up") and not schedule.paused, schedule
@@ -27,6 +29,18 @@ def audit(box, members, operators, manual_sweeps, resumed):
     recorded = {e["id"]: e for tenant in tenants for e in app.events.page(tenant, limit=1000).items}
     delivered = {key: event for key, event in received.items() if event["tenant_id"] in tenants}
     assert delivered == recorded, "events were lost, or sent and not recorded"
+
+
+def _audit_doors(box, operator):
+    """Both doors admit those whom a membership with rights covers, and no block refuses."""
+    tenant, doors = operator.tenant, Doors(box, [])
+    today, expected = box.app.workspaces.get(tenant).today(box.now), set()
+    doors.start_from(tenant, operator.first_export)
+    for m in box.app.memberships.page(tenant).items:
+        if m.status in ("active", "grace"):
+            expected |= {m.membership_id, *operator.dependants.get(m.membership_id, ())}
+    expected -= {p for p, through in operator.blocked_through.items() if through >= today}
+    assert doors.admitted(tenant, "abcpq") == expected, "the wrong people get in"
 
 
 def _audit_amnesties(app, operator, members):
@@ -74,6 +88,7 @@ def _audit_membership(box, tenant, name, watched, operator):
     assert record.status == replace(watched.model, amnesties=spans).status(today), (
         "the cache is wrong"
     )
+    assert watched.model.plan(today) in (record.plan, "none has begun"), "the plan is wrong"
     _audit_detections(box, tenant, name, watched, operator)
     events = [event for change in history(box.app, name, tenant) for event in change.events]
     assert [event["sequence"] for event in events] == list(range(1, record.sequence + 1))

@@ -114,7 +114,7 @@ class History:
                     tick += self.random.choice([7, 200, 1500]) * MINUTE
                 self.box.jump_to(tick)
                 self.minute()
-                if self.random.random() < 0.08:
+                if self.random.random() < 0.12:
                     self.operators[self.random.choice(list(ZONES))].act()
                 if self.chance("manual_sweep", 0.03):
                     self.manual_sweeps[tenant := self.random.choice(list(ZONES))] += 1
@@ -165,7 +165,8 @@ class History:
         today, watched = self.today(tenant), self.members[tenant, name]
         first_day = today + self.random.randint(-1, 2) * DAY
         term, last_day = f"t{next(self.term_numbers)}", first_day + self.random.randint(0, 1) * DAY
-        dates = {"starts_on": first_day, "ends_on": last_day}
+        plan = watched.model.plans[term] = self.random.choice([None, "gold", "basic"])
+        dates = {"starts_on": first_day, "ends_on": last_day, "plan": plan}
         self.until_acknowledged(
             lambda: self.staff.memberships.put_term(tenant, name, term, **dates)
         )

@@ -1,8 +1,9 @@
-"""An operator's bad days during a storm: amnesties, wrong files and undos, and their model."""
+"""An operator's acts in a storm: amnesties, wrong files, undos, households, blocks and credits."""
 
 from functools import partial
 
 from dayroll import every
+from tests.support.doors import export
 from tests.support.model import DAY
 from tests.support.scenes import day, load
 
@@ -14,7 +15,8 @@ class Operator:
         self._history, self._app, self.tenant = history, history.staff, tenant
         self.amnesty_days = set()  # By the operator's acts and the brake's events.
         self.days_after_amnesties = set()  # Each day on which some amnesty was ever due to be over.
-        self.brakes = {}
+        self.brakes, self.dependants, self.blocked_through = {}, {}, {}
+        self.first_export = export(self._app, tenant)
         self._wrong_file = None
         self._earlier_changes = {c.change_id for c in self._app.changes.page(tenant).items}
 
@@ -23,6 +25,9 @@ class Operator:
         acts = [
             self.start_amnesty,
             self.end_amnesty,
+            self.set_dependants,
+            self.block_or_unblock,
+            self.credit,
             *[self.undo if self._wrong_file else self.import_wrong_file] * 2,
         ]
         act = self._history.random.choice(acts)
@@ -49,12 +54,44 @@ class Operator:
         self.amnesty_days = {one for one in self.amnesty_days if one < today}
         self.days_after_amnesties.add(today)
 
+    def set_dependants(self, today):
+        random = self._history.random
+        name, people = random.choice("abc"), random.sample("pq", random.randint(0, 2))
+        self._history.until_acknowledged(
+            partial(self._app.memberships.set_dependants, self.tenant, name, people)
+        )
+        self.dependants[name] = people
+
+    def block_or_unblock(self, today):
+        person, members = self._history.random.choice("apq"), self._app.members
+        if self.blocked_through.pop(person, None):
+            self._history.until_acknowledged(partial(members.unblock, self.tenant, person))
+            return
+        through = self.blocked_through[person] = today + self._history.random.choice([0, 9]) * DAY
+        self._history.until_acknowledged(
+            partial(members.block, self.tenant, person, reason="r", through=through)
+        )
+
+    def credit(self, today):
+        name, credit_id = self._history.random.choice("abc"), f"c{next(self._history.term_numbers)}"
+        self._history.until_acknowledged(
+            partial(self._app.memberships.put_credit, self.tenant, name, credit_id, 2)
+        )
+        watched = self._members()[name]
+        watched.live_until(today)
+        watched.model.credits[credit_id] = (today, 2)
+        watched.look()
+
     def import_wrong_file(self, today):
         first, last = today - 30 * DAY, today + self._history.random.choice([-5, 0, 9]) * DAY
         rows = [f"{name},{first},{last}" for name in self._members()]
         how = {"tenant": self.tenant, "overwrite": True, "confirm": True}
         self._history.until_acknowledged(lambda: load(self._app, *rows, **how))
-        self._wrong_file = (str(first), {n: w.model.terms for n, w in self._members().items()})
+        self._wrong_file = (
+            today,
+            str(first),
+            {n: w.model.terms for n, w in self._members().items()},
+        )
         for watched in self._members().values():
             watched.set_terms(today, {str(first): (first, last, None)})
 
@@ -65,10 +102,15 @@ class Operator:
                 undo = partial(self._app.changes.undo, self.tenant, change.change_id, confirm=True)
                 assert not self._history.until_acknowledged(undo).conflicts
                 self._earlier_changes.add(change.change_id)
-        (wrong_term, replaced), self._wrong_file = self._wrong_file, None
+        (imported_on, wrong_term, replaced), self._wrong_file = self._wrong_file, None
         for name, watched in self._members().items():
             since = {n: term for n, term in watched.model.terms.items() if n != wrong_term}
+            watched.live_until(today)
+            known = len(watched.detections)
             watched.set_terms(today, replaced[name] | since)
+            watched.detections[known:] = [
+                d for d in watched.detections[known:] if d[1] > imported_on
+            ]
 
     def _add_days(self, first, last):
         self.amnesty_days |= {first + n * DAY for n in range((last - first).days + 1)}

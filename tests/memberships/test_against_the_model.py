@@ -1,7 +1,7 @@
 """Months of nights and writes through the real handlers, beside a naive day-by-day model."""
 
 from datetime import timedelta
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -64,8 +64,19 @@ def test_simulated_months_with_outages_agree_with_the_model(
 
 def put(app, name, model, term, span):
     if term not in model.removed:
-        app.memberships.put_term("gym", name, term, starts_on=span[0], ends_on=span[1])
-        model.terms[term] = (*span, None)
+        plan = [None, "gold", "basic"][span[1].day % 3]
+        app.memberships.put_term("gym", name, term, starts_on=span[0], ends_on=span[1], plan=plan)
+        model.terms[term], model.plans[term] = (*span, None), plan or model.plans.get(term)
+
+
+def credit(app, name, model, term, span):
+    record = app.memberships.put_credit("gym", name, term, days := (span[1] - span[0]).days + 1)
+    model.credits[term] = (model.credits.get(term, [record.standing.on])[0], days)
+
+
+def remove_credit(app, name, model, term, span):
+    app.memberships.remove_credit("gym", name, term)
+    model.credits.pop(term, None)
 
 
 def remove(app, name, model, term, span):
@@ -91,7 +102,9 @@ def withdraw(app, name, model, term, span):
 
 near = st.integers(-4, 10).map(lambda n: FIRST + n * DAY)
 writes = st.tuples(
-    st.sampled_from([put, put, put, remove, freeze, cancel, withdraw]),
+    st.sampled_from(
+        [put, put, put, remove, freeze, cancel, withdraw, credit, credit, remove_credit]
+    ),
     st.sampled_from("abc"),
     st.sampled_from(["2026-05-20", "x", "y", "z"]),
     st.tuples(near, st.integers(0, 4)).map(lambda s: (s[0], s[0] + s[1] * DAY)),
@@ -122,7 +135,12 @@ def test_random_writes_and_nights_agree_with_the_model_whichever_nights_are_miss
             (box.jump_to if missed else box.run_until)(box.now + DAY)
             for name in "abc":
                 watched[name].live_until(box.now.date())
-                assert missed or cached(app, name) == watched[name].status
+                record, plan = (
+                    app.memberships.get("gym", name),
+                    watched[name].model.plan(box.now.date()),
+                )
+                assert missed or record.status == watched[name].status
+                assert missed or plan in (record.plan, "none has begun")
 
         for name in "abc":
             assert detections(app, name) == watched[name].detections
@@ -156,7 +174,10 @@ def test_random_amnesties_agree_with_the_model(ministack_url, days, grace):
                     amnesty_days |= {first + n * DAY for n in range((last - first).days + 1)}
                 elif act == "end":
                     app.amnesties.end("gym")
-                    amnesty_days = {one for one in amnesty_days if one < today}
+                    in_force = set(
+                        takewhile(amnesty_days.__contains__, (today + n * DAY for n in count()))
+                    )
+                    amnesty_days -= in_force or {one for one in amnesty_days if one > today}
                 else:
                     act(app, given_[0], watched[given_[0]].model, *given_[1:])
                 box.run_until(box.now + timedelta(minutes=2))

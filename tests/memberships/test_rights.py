@@ -226,7 +226,7 @@ def test_the_example_door_shuts_when_access_ends_even_if_the_sweep_is_paused(box
     door = {}
     for event in box.events():
         door_subscriber.apply(door, event)
-    assert door["gym", "m"]["access_through"] == "2026-06-01"
+    assert door["gym", "membership", "m"]["through"] == "2026-06-01"
     assert [door_subscriber.admits(door, "gym", "p", day(d)) for d in ("06-01", "06-02")] == [1, 0]
 
 

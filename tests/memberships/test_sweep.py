@@ -106,6 +106,7 @@ def test_a_lapse_publishes_a_termination_on_the_expired_terms_last_day(box, app)
         "tenant_id": "gym",
         "membership_id": "m",
         "member_id": "p",
+        "dependants": [],
         "plan": None,
         "sequence": 1,
         "status": "lapsed",

@@ -56,8 +56,16 @@ class Club:
         name, term, flag = random.choice(NAMES), random.choice("xyz"), random.random() < 0.4
         issued = {"issued_at": random.choice([None, self.box.now - random.randint(0, 30) * HOUR])}
         put = {"starts_on": first, "ends_on": last, "rejoin": flag, **issued}
-        put |= {"member_id": random.choice([None, *PEOPLE]), "plan": random.choice([None, "gold"])}
+        put |= {
+            "member_id": random.choice([None, *PEOPLE]),
+            "plan": random.choice([None, "gold", "basic"]),
+        }
         grace, zone = random.randint(0, 3), random.choice(ZONES)
+        members, person, household = (
+            self.app.members,
+            random.choice(PEOPLE),
+            random.sample(PEOPLE, grace),
+        )
         return random.choice(
             [
                 *[lambda: m.put_term("gym", name, term, **put)] * 5,
@@ -75,6 +83,15 @@ class Club:
                 lambda: flag and self.app.amnesties.end("gym"),
                 self.undo,
                 self.undo,
+                *[lambda: m.set_dependants("gym", name, household, **issued)] * 2,
+                lambda: m.put_credit("gym", name, term, grace + 1),
+                lambda: m.remove_credit("gym", name, term),
+                lambda: flag and self.app.credits.give_to_all("gym", term, 2),
+                lambda: members.block(
+                    "gym", person, reason="r", through=None if flag else max(last, self.today)
+                ),
+                lambda: members.unblock("gym", person),
+                lambda: flag and members.erase("gym", person),
                 lambda: flag and self.app.events.resync("gym"),
             ]
         )
@@ -128,4 +145,4 @@ def play(seed, url, steps):
 def test_both_doors_agree_within_two_minutes_of_any_write_or_change_of_settings(
     ministack_url, seed
 ):
-    assert len(set(play(seed, ministack_url, steps=40))) > 1
+    assert len(set(play(seed, ministack_url, steps=50))) > 1

@@ -26,11 +26,17 @@ def random_write(random, memberships, name):
     first = random.choice(ODD_DAYS) if random.random() < 0.1 else first
     last = random.choice([None, first, first + timedelta(random.randint(1, 90))])
     term = {"starts_on": first, "ends_on": last, "grace_days": random.choice([None, 0, 5])}
-    term |= {"member_id": text(), "plan": text(), "rejoin": random.random() < 0.3}
+    term |= {
+        "member_id": text(),
+        "plan": random.choice([None, text()]),
+        "rejoin": random.random() < 0.3,
+    }
     term_id = random.choice(AWKWARD[:12])
     writes = [
         *[lambda: memberships.put_term("gym", name, term_id, **term)] * 4,
         lambda: memberships.remove_term("gym", name, term_id),
+        lambda: memberships.set_dependants("gym", name, [text(), text()]),
+        lambda: memberships.put_credit("gym", name, term_id, 7),
         lambda: memberships.cancel("gym", name, first),
         lambda: memberships.freeze("gym", name, first, last, credit=random.random() < 0.5),
     ]

@@ -172,4 +172,10 @@ def test_every_field_that_format_1_lacks_is_marked_so_that_older_code_refuses_it
     in_format_1 = json.loads((ROOT / "tests/data/format-1-fields.json").read_text())
     in_format_1["Pace"].remove("come_back_at")  # A hint that is no longer kept.
     assert {kind: unmarked[kind] for kind in in_format_1} == in_format_1
-    assert unmarked.keys() - in_format_1.keys() == {"BulkChange", "Manifest", "Place"}  # Format 2.
+    assert unmarked.keys() - in_format_1.keys() == {
+        "Block",
+        "BulkChange",
+        "Deletion",
+        "Manifest",
+        "Place",
+    }  # Format 2.

@@ -8,15 +8,21 @@ from dayroll import NotFound
 from examples import door_subscriber
 
 
+def export(app, tenant="gym"):
+    app.rosters.export(tenant, out := io.StringIO())
+    return out.getvalue()
+
+
 class Doors:
     """Starts from an export of each workspace, as a subscriber does."""
 
     def __init__(self, box, tenants):
         self.door, self.box, self._heard = {}, box, 0
         for tenant in tenants:
-            box.app.rosters.export(tenant, export := io.StringIO())
-            rows = csv.DictReader(export.getvalue().splitlines())
-            door_subscriber.start_from_export(self.door, tenant, rows)
+            self.start_from(tenant, export(box.app, tenant))
+
+    def start_from(self, tenant, text):
+        door_subscriber.start_from_export(self.door, tenant, csv.DictReader(text.splitlines()))
 
     def follow(self, box):
         """Go on with another stack's events."""

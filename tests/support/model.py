@@ -13,6 +13,8 @@ class Model:
     freezes: dict = field(default_factory=dict)  # first: (last or None, credit)
     last_day: date | None = None
     removed: set = field(default_factory=set)
+    credits: dict = field(default_factory=dict)  # id: (the day granted, days)
+    plans: dict = field(default_factory=dict)  # term id: plan
     amnesties: list = field(default_factory=list)  # (first, last, by the brake), oldest first
 
     def days(self, through):
@@ -22,7 +24,11 @@ class Model:
         today = min([through, *(first for first, _, _ in self.terms.values())])
         earned, covered_last, rights_last, grace = 0, None, date.min, 0
         held_through = None
+        began = min((first for first, _, _ in self.terms.values()), default=date.max)
         while today <= through:
+            earned += sum(
+                days for granted, days in self.credits.values() if max(granted, began) == today
+            )
             paid = [t for t in self.terms.values() if t[0] <= today <= (t[1] or date.max)]
             credits = [c for a, (b, c) in self.freezes.items() if a <= today <= (b or date.max)]
             if not self.terms or (self.last_day and today > self.last_day):
@@ -59,6 +65,19 @@ class Model:
             since = since if found and status == found[0] else today
             found = (status, since, covered, phase)
         return found
+
+    def plan(self, day):
+        """The plan of the latest-started term that covers the day, or the last day so covered."""
+        in_order = sorted(self.terms, key=lambda name: (self.terms[name][0], name))
+        for back in range(400):
+            on = min(day, self.last_day or day) - back * DAY
+            covering = [
+                n for n in in_order if self.terms[n][0] <= on <= (self.terms[n][1] or date.max)
+            ]
+            if covering:
+                so_far = in_order[: in_order.index(covering[-1]) + 1]
+                return next((self.plans[n] for n in reversed(so_far) if self.plans.get(n)), None)
+        return "none has begun"
 
     def status(self, day):
         return self.on(day)[0]

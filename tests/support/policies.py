@@ -43,6 +43,10 @@ def needed(service, operation, params):
         return {(f"dynamodb:{_IN_TRANSACTION[kind]}", "Table.Arn") for kind in kinds}
     if operation == "ListObjectsV2":
         return {("s3:ListBucket", "Bucket.Arn")}
+    if operation == "ListSecrets":
+        return {("secretsmanager:ListSecrets", "*")}
+    if operation == "DeleteObjects":
+        return {("s3:DeleteObject", "Bucket.Arn/*")}
     if operation == "CopyObject":  # It copies the tags too.
         kinds = ("GetObject", "GetObjectTagging", "PutObject", "PutObjectTagging")
         return {(f"s3:{kind}", "Bucket.Arn/*") for kind in kinds}

@@ -25,7 +25,7 @@ DESCRIPTIONS = {
 }
 SECTIONS = {
     "the stack": ("app", "paging", "loopback"),
-    "workspaces and events": ("workspaces", "outbox"),
+    "workspaces and events": ("workspaces", "outbox", "deletion"),
     "memberships": ("memberships", "files"),
     "jobs and schedules": ("schedules", "aws"),
     "the ledger": ("batches",),

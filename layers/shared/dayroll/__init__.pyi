@@ -29,6 +29,7 @@ from .batches.resolvers import StageUpstreamBatchResolver as StageUpstreamBatchR
 from .batches.rollback import RestoredBatch as RestoredBatch
 from .batches.rollback import Rollback as Rollback
 from .batches.staleness import StageStatus as StageStatus
+from .deletion.service import Deletions as Deletions
 from .errors import Conflict as Conflict
 from .errors import DayrollError as DayrollError
 from .errors import InvalidInput as InvalidInput
@@ -43,6 +44,9 @@ from .handlers.consumer import Consumer as Consumer
 from .handlers.dispatcher import Dispatcher as Dispatcher
 from .loopback import is_loopback as is_loopback
 from .memberships.amnesties import Amnesties as Amnesties
+from .memberships.block import Block as Block
+from .memberships.bulk_credit import CreditReport as CreditReport
+from .memberships.bulk_credit import Credits as Credits
 from .memberships.detections import Detection as Detection
 from .memberships.detections import DetectionKind as DetectionKind
 from .memberships.errors import MembershipErased as MembershipErased
@@ -53,6 +57,13 @@ from .memberships.forecast import Forecasts as Forecasts
 from .memberships.forecast import NightTotals as NightTotals
 from .memberships.forecast import SweepPreview as SweepPreview
 from .memberships.history import HistoryEntry as HistoryEntry
+from .memberships.people.service import BlockHistoryEntry as BlockHistoryEntry
+from .memberships.people.service import ErasedPerson as ErasedPerson
+from .memberships.people.service import Members as Members
+from .memberships.people.service import PersonRecord as PersonRecord
+from .memberships.report import MonthFigures as MonthFigures
+from .memberships.report import PlanFigures as PlanFigures
+from .memberships.report import Reports as Reports
 from .memberships.roster.file import read_roster as read_roster
 from .memberships.roster.records import ImportReport as ImportReport
 from .memberships.roster.records import Roster as Roster
@@ -66,6 +77,7 @@ from .memberships.undo.service import Changes as Changes
 from .memberships.undo.service import UndoConflict as UndoConflict
 from .memberships.undo.service import UndoReport as UndoReport
 from .memberships.views import CancellationView as CancellationView
+from .memberships.views import CreditView as CreditView
 from .memberships.views import FreezeView as FreezeView
 from .memberships.views import HeldStanding as HeldStanding
 from .memberships.views import MembershipRecord as MembershipRecord

@@ -12,9 +12,13 @@ from dayroll.batches.checkpoints import IngestionCheckpointService
 from dayroll.batches.lifecycle import IngestionBatchLifecycleService
 from dayroll.batches.outputs import Outputs
 from dayroll.batches.resolvers import CurrentIngestionBatchResolver, StageUpstreamBatchResolver
+from dayroll.deletion.service import Deletions
 from dayroll.memberships.amnesties import Amnesties
+from dayroll.memberships.bulk_credit import Credits
 from dayroll.memberships.forecast import Forecasts
+from dayroll.memberships.people.service import Members
 from dayroll.memberships.preview import effect_of_settings
+from dayroll.memberships.report import Reports
 from dayroll.memberships.roster.service import Rosters
 from dayroll.memberships.service import Memberships
 from dayroll.memberships.sweep.job import sweep_job
@@ -31,12 +35,16 @@ class Dayroll:
 
     workspaces: Workspaces
     memberships: Memberships
+    members: Members
+    credits: Credits
+    reports: Reports
     rosters: Rosters
     amnesties: Amnesties
     changes: Changes
     forecasts: Forecasts
     events: EventLog
     schedules: Schedules
+    deletions: Deletions
     secrets: Secrets
     batches: IngestionBatchLifecycleService
     current: CurrentIngestionBatchResolver
@@ -48,12 +56,16 @@ class Dayroll:
         schedule_writes = partial(writes_for_workspace_change, backend, sweep)
         self.workspaces = Workspaces(backend, schedule_writes, partial(effect_of_settings, backend))
         self.memberships = Memberships(backend)
+        self.members = Members(backend)
+        self.credits = Credits(backend)
+        self.reports = Reports(backend)
         self.rosters = Rosters(backend)
         self.amnesties = Amnesties(backend)
         self.changes = Changes(backend, self.workspaces)
         self.forecasts = Forecasts(backend)
         self.events = EventLog(self.workspaces, backend.outbox, partial(update_workspaces, backend))
         self.schedules = Schedules(backend, sweep)
+        self.deletions = Deletions(backend, self.schedules)
         self.secrets = Secrets(backend.aws)
         self.batches = IngestionBatchLifecycleService(
             backend, sweep.stages, partial(cancel_requests_for, backend)

@@ -8,7 +8,18 @@ from dayroll.errors import InvalidInput
 SYSTEM_TENANT = "_system"
 MAX_ID_BYTES = 128
 MAX_NAME_BYTES = 64
-ROUTE_WORDS = ("standing", "history", "terms", "renewals", "cancellation", "freezes", "erasure")
+ROUTE_WORDS = (
+    "standing",
+    "history",
+    "terms",
+    "renewals",
+    "cancellation",
+    "freezes",
+    "erasure",
+    "dependants",
+    "credits",
+    "block",
+)
 
 # A name appears in grants, which spaces, commas and brackets delimit, and in S3 keys.
 _NAME = re.compile(r"[^\W_][\w.@+-]*")

@@ -101,9 +101,34 @@ class TermIn(IssuedIn):
 
 
 class RenewalIn(Body):
+    """Give a period such as P1M, or year_ends, a month and day such as 06-30."""
+
     term_id: str
-    period: str
+    period: str | None = None
+    year_ends: str | None = None
+    plan: str | None = None
     rejoin: StrictBool = False
+
+
+class DependantsIn(IssuedIn):
+    """These replace the membership's dependants."""
+
+    member_ids: list[str]
+
+
+class CreditIn(Body):
+    days: StrictInt
+
+
+class BulkCreditIn(CreditIn, PreviewableIn):
+    credit_id: str
+
+
+class BlockIn(Body):
+    """With no through, the block lasts until it is deleted."""
+
+    reason: str
+    through: End = None
 
 
 class CancellationIn(IssuedIn):

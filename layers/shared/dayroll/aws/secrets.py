@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from dayroll.aws.clients import Aws
 from dayroll.errors import NotFound
@@ -32,7 +33,23 @@ class Secrets:
         return dict(json.loads(reply["SecretString"]))
 
     def _id(self, tenant_id: str, name: str) -> str:
-        # Secret names are ASCII. No name holds "=", so a digest cannot meet a plain name.
-        parts = (check_name("tenant_id", tenant_id), check_name("secret name", name))
-        safe = [part if part.isascii() else f"={stable_id(part)}" for part in parts]
-        return "/".join([self._aws.stack.stack_name, "jobs", *safe, "value"])
+        return f"{_prefix(self._aws, tenant_id)}{_as_ascii(check_name('secret name', name))}/value"
+
+
+def delete_secrets(aws: Aws, tenant_id: str) -> None:
+    """Delete all of a workspace's secrets, with no window for recovery."""
+    prefix = _prefix(aws, tenant_id)
+    # The filter takes fewer characters than a name may have, so the tenant is matched here.
+    ours: Any = [{"Key": "name", "Values": [f"{aws.stack.stack_name}/jobs/"]}]
+    pages = aws.secrets.get_paginator("list_secrets").paginate(Filters=ours)
+    for name in [name for name in pages.search("SecretList[].Name") if name.startswith(prefix)]:
+        aws.secrets.delete_secret(SecretId=name, ForceDeleteWithoutRecovery=True)
+
+
+def _prefix(aws: Aws, tenant_id: str) -> str:
+    return f"{aws.stack.stack_name}/jobs/{_as_ascii(check_name('tenant_id', tenant_id))}/"
+
+
+def _as_ascii(name: str) -> str:
+    """Secret names are ASCII. No name holds "=", so a digest cannot meet a plain name."""
+    return name if name.isascii() else f"={stable_id(name)}"

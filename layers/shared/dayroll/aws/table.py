@@ -7,14 +7,15 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from botocore.exceptions import ClientError
+from pynamodb.expressions.condition import Condition
 
 from dayroll.aws.clients import Aws
 from dayroll.aws.parallel import chunks, parallel_map
 from dayroll.aws.queries import IndexHit, Query
 from dayroll.aws.retries import TRIES, retries
-from dayroll.aws.rows import Item, Key, Row, Write, item_size
+from dayroll.aws.rows import Item, Key, Row, Write, expressions, item_size
 from dayroll.aws.throttling import THROTTLING_CODES, WriteRate, while_throttled
-from dayroll.paging import Page, every
+from dayroll.paging import Page, decode_cursor, every
 
 RowT = TypeVar("RowT", bound=Row)
 WriteGroup = Sequence[Write]  # Writes that must all commit, or none.
@@ -121,6 +122,14 @@ class Table:
 
     def query_all(self, query: Query, cursor: str | None = None) -> Iterator[Item]:
         return every(lambda cursor: self.query(query, cursor), cursor)
+
+    def scan(self, where: Condition, cursor: str | None) -> Page[Item]:
+        """Read a megabyte of the whole table, strongly consistent, and keep what matches."""
+        request = expressions(FilterExpression=where)
+        if cursor:
+            request["ExclusiveStartKey"] = Key(**decode_cursor(cursor, dict[str, str])).serialize()
+        reply = self._read(self._client.scan, TableName=self._name, ConsistentRead=True, **request)
+        return Page(reply["Items"], Query.cursor(reply.get("LastEvaluatedKey")))
 
     def count(self, query: Query, up_to: int | None = None) -> int:
         """With `up_to`, stop reading once the count has reached it."""

@@ -11,7 +11,7 @@ from dayroll.backend import Backend
 from dayroll.batches.batch import Batch
 from dayroll.batches.errors import BatchEnded, OutputMissing
 from dayroll.batches.store import BatchStore
-from dayroll.errors import InvalidInput
+from dayroll.errors import InvalidInput, Unavailable
 from dayroll.ids import check_id
 
 Data = bytes | str | IO[bytes]
@@ -92,6 +92,20 @@ def inherit_outputs(backend: Backend, batch: Batch, tries: Sequence[Batch]) -> N
             s3.copy_object(Bucket=bucket, Key=key, CopySource={"Bucket": bucket, "Key": source})
 
     parallel_map(copy, newest_holder, backend.aws.workers)
+
+
+def delete_some_outputs(backend: Backend, tenant_id: str) -> bool:
+    """Delete up to 1,000 of a tenant's objects. Returns whether any were found."""
+    s3, bucket = backend.aws.s3, backend.aws.stack.bucket_name
+    if found := s3.list_objects_v2(Bucket=bucket, Prefix=f"{tenant_id}/").get("Contents"):
+        reply = s3.delete_objects(
+            Bucket=bucket, Delete={"Objects": [{"Key": o["Key"]} for o in found]}
+        )
+        if errors := reply.get("Errors"):  # S3 reports these under HTTP 200.
+            raise Unavailable(
+                f"{len(errors)} objects could not be deleted: {errors[0].get('Code')}"
+            )
+    return bool(found)
 
 
 def _prefix(batch: Batch) -> str:

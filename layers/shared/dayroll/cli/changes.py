@@ -11,7 +11,7 @@ from dayroll.cli.session import Session, actor, command, group
 from dayroll.files.findings import first_few
 from dayroll.workspaces.rights_effect import RightsEffect
 
-commands = group("List imports and changes of settings, and undo them.")
+commands = group("List imports, changes of settings and bulk credits, and undo them.")
 
 ChangeId = Annotated[str, typer.Argument(metavar="ID", help="The change's id, such as 12-3fa9.")]
 

@@ -6,8 +6,10 @@ from dayroll.cli import (
     brink,
     changes,
     events,
+    members,
     memberships,
     nights,
+    report,
     rosters,
     schedules,
     serving,
@@ -29,7 +31,17 @@ def _options(
     """Declared here so that they can precede a command, whose session reads them."""
 
 
-for module in (simulate, serving, nights, rosters):
+for module in (simulate, serving, nights, report, rosters):
     root.registered_commands += module.commands.registered_commands
-for module in (workspaces, memberships, amnesty, changes, schedules, batches, events, brink):
+for module in (
+    workspaces,
+    memberships,
+    members,
+    amnesty,
+    changes,
+    schedules,
+    batches,
+    events,
+    brink,
+):
     root.add_typer(module.commands, name=module.__name__.rpartition(".")[2])

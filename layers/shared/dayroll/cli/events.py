@@ -32,8 +32,8 @@ def list_(
     events = read_up_to(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit)
     rows = (
         (
-            *(e.get("detected_on") or e["business_date"], e["type"]),
-            e.get("membership_id") or e.get("pipeline_stage") or e.get("job"),
+            *(e.get("detected_on") or e.get("business_date"), e["type"]),
+            e.get("membership_id") or e.get("member_id") or e.get("pipeline_stage") or e.get("job"),
             *(e.get("status"), e.get("sequence"), e["id"]),
         )
         for e in events

@@ -66,7 +66,10 @@ def roster_options(
         str | None, _choice("trust", "Which holds where a row says active but has lapsed.")
     ] = None,
     shared_ids: Annotated[
-        bool, typer.Option("--shared-ids", help="Several people may hold one membership id.")
+        bool,
+        typer.Option(
+            "--shared-ids", help="People under one id are a household; the first holds it."
+        ),
     ] = False,
     leading_zeros: Annotated[
         str | None, _choice("leading_zeros", "Whether a new 123 is the stored 00123.")

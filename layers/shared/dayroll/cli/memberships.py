@@ -8,10 +8,20 @@ from typing import Annotated
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import Limit, Tenant, date_option, date_or, parse_instant, read_up_to
+from dayroll.cli.arguments import (
+    DryRun,
+    Limit,
+    Tenant,
+    Yes,
+    date_option,
+    date_or,
+    parse_instant,
+    read_up_to,
+)
+from dayroll.cli.changes import remark_on_change
 from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.session import Session, actor, command, group
-from dayroll.errors import NotFound
+from dayroll.errors import InvalidInput, NotFound
 from dayroll.memberships.standing import Standing, Status
 from dayroll.memberships.views import MembershipRecord
 
@@ -63,7 +73,7 @@ def put_term(
     ends_on: Annotated[str, typer.Option(metavar="DATE", help="The last, or lifetime.")],
     grace_days: Annotated[int | None, typer.Option(help="Default: the workspace's.")] = None,
     member_id: Annotated[str | None, typer.Option(help="Default: the membership's id.")] = None,
-    plan: Annotated[str | None, typer.Option(help="A label for lists.")] = None,
+    plan: Annotated[str | None, typer.Option(help="Default: that of the term before.")] = None,
     rejoin: Rejoin = False,
     issued_at: IssuedAt = None,
 ) -> None:
@@ -106,7 +116,11 @@ def renew(
     tenant: Tenant,
     membership: Membership,
     term: Annotated[str, typer.Argument(help="The new term's id. Repeating it adds nothing.")],
-    period: Annotated[str, typer.Option(help="Such as P1M, P1Y, P2W or P30D.")],
+    period: Annotated[str | None, typer.Option(help="Such as P1M, P1Y, P2W or P30D.")] = None,
+    year_ends: Annotated[
+        str | None, typer.Option(metavar="MM-DD", help="Instead, end on the next such date.")
+    ] = None,
+    plan: Annotated[str | None, typer.Option(help="Default: that of the term before.")] = None,
     rejoin: Rejoin = False,
 ) -> None:
     """Add a term after the last one, or from today after a lapse."""
@@ -114,7 +128,17 @@ def renew(
     with suppress(NotFound):  # The renewal itself says whether it is missing or was erased.
         if term in [known.term_id for known in memberships.get(tenant, membership).terms]:
             output.remark(f"Term {term} is already there, so nothing is added.")
-    _done(cli, memberships.renew(tenant, membership, term, period, rejoin=rejoin, actor=actor()))
+    record = memberships.renew(
+        tenant,
+        membership,
+        term,
+        period,
+        year_ends=year_ends,
+        plan=plan,
+        rejoin=rejoin,
+        actor=actor(),
+    )
+    _done(cli, record)
 
 
 @command(commands, "cancel", "memberships cancel gym-1 m-17 --last-day 2027-06-30")
@@ -167,6 +191,79 @@ def unfreeze(cli: Session, tenant: Tenant, membership: Membership, on: On = None
     _done(cli, cli.app.memberships.unfreeze(tenant, membership, on, actor=actor()))
 
 
+@command(
+    commands,
+    "dependants",
+    "memberships dependants gym-1 m-17 p-5 p-6",
+    "memberships dependants gym-1 m-17 --none",
+)
+def dependants(
+    cli: Session,
+    tenant: Tenant,
+    membership: Membership,
+    members: Annotated[
+        list[str] | None, typer.Argument(metavar="[MEMBER]...", help="All of them.")
+    ] = None,
+    none: Annotated[bool, typer.Option("--none", help="Cover only the holder.")] = False,
+    issued_at: IssuedAt = None,
+) -> None:
+    """Replace the people who share the holder's standing."""
+    if bool(members) == none:
+        raise InvalidInput("name every dependant, or give --none")
+    record = cli.app.memberships.set_dependants(
+        tenant, membership, members or [], issued_at=issued_at, actor=actor()
+    )
+    cli.say(record, f"{membership} covers {', '.join([record.member_id, *record.dependants])}.")
+
+
+@command(
+    commands,
+    "credit",
+    "memberships credit gym-1 m-17 --id referral --days 7",
+    "memberships credit gym-1 --all --id flood-2027 --days 14 --dry-run",
+)
+def credit(
+    cli: Session,
+    tenant: Tenant,
+    credit_id: Annotated[
+        str, typer.Option("--id", help="Names the credit. Repeating it adds nothing.")
+    ],
+    days: Annotated[int, typer.Option(help="They are spent on the next uncovered days.")],
+    membership: Annotated[str | None, typer.Argument(metavar="[MEMBERSHIP]")] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Everyone who is active today.")] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
+    """Give free days to a membership, or to all."""
+    if (membership is not None) == everyone or (dry_run and not everyone):
+        raise InvalidInput("give a MEMBERSHIP, or --all; only --all has a dry run")
+    if membership is not None:
+        return _done(
+            cli, cli.app.memberships.put_credit(tenant, membership, credit_id, days, actor=actor())
+        )
+    report = cli.app.credits.give_to_all(
+        tenant, credit_id, days, dry_run=dry_run, confirm=yes, actor=actor()
+    )
+    what = f"{output.counted(days, 'day')} to {output.counted(report.credited, 'membership')}"
+    cli.say(
+        report,
+        f"{'Would credit' if dry_run else 'Credited'} {what}; {report.already_had:,} had it.",
+    )
+    output.remark_each(report.skipped)
+    return remark_on_change(tenant, report.effect, report.change_id, dry_run)
+
+
+@command(commands, "remove-credit", "memberships remove-credit gym-1 m-17 referral")
+def remove_credit(cli: Session, tenant: Tenant, membership: Membership, credit_id: str) -> None:
+    """Take a credit back."""
+    ids = [credit.credit_id for credit in cli.app.memberships.get(tenant, membership).credits]
+    if credit_id not in ids:
+        raise NotFound(
+            f"{membership} has no credit {credit_id!r}; it has {', '.join(ids) or 'none'}"
+        )
+    _done(cli, cli.app.memberships.remove_credit(tenant, membership, credit_id, actor=actor()))
+
+
 @command(commands, "erase", "memberships erase gym-1 m-17 --yes")
 def erase(
     cli: Session,
@@ -189,10 +286,22 @@ def show(cli: Session, tenant: Tenant, membership: Membership) -> None:
 
     def for_people() -> None:
         _done(cli, record)
-        print(output.cell({"member": record.member_id, "plan": record.plan}))
-        output.print_records(record.terms, "term_id starts_on ends_on grace_days rejoin", "Terms")
+        print(
+            output.cell(
+                {
+                    "member": record.member_id,
+                    "dependants": record.dependants or None,
+                    "plan": record.standing.plan,
+                }
+            )
+        )
+        output.print_records(
+            record.terms, "term_id starts_on ends_on grace_days rejoin plan", "Terms"
+        )
         if record.freezes:
             output.print_records(record.freezes, "starts_on ends_on credit", "Freezes")
+        if record.credits:
+            output.print_records(record.credits, "credit_id days granted_on", "Credits")
         output.print_records(record.timeline, "status first last", "Timeline")
 
     cli.show(record, for_people)
@@ -209,8 +318,11 @@ def standing(cli: Session, tenant: Tenant, membership: Membership, on: On = None
 def door(cli: Session, tenant: Tenant, member: str, on: On = None) -> None:
     """Check a person's rights over all that they hold. Exits 1 if they may not enter."""
     found = cli.app.memberships.member_standing(tenant, member, on)
+    answer = (
+        "Admit." if found.entitled else f"Refuse: {found.reason}." if found.blocked else "Refuse."
+    )
     reasons = [_sentence(held.membership_id, held) for held in found.memberships]
-    cli.say(found, "\n".join(["Admit." if found.entitled else "Refuse.", *reasons]))
+    cli.say(found, "\n".join([answer, *reasons]))
     raise typer.Exit(0 if found.entitled else TROUBLE)
 
 

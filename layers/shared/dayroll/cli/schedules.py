@@ -51,9 +51,11 @@ def print_schedules(found: list[ScheduleHealth]) -> None:
     def row(s: ScheduleHealth) -> tuple[object, ...]:
         night = (s.nights[-1].business_date, s.nights[-1].state) if s.nights else (None, "not due")
         notes = ["closed" * s.closed, f"paused: {s.paused.reason}" if s.paused else "", s.error]
-        notes += [
-            f"braked through {s.braked_through}: see `dayroll amnesty list {s.tenant_id}`"
-        ] * bool(s.braked_through)
+        if s.braked_through:
+            what = f"braked, or locked out after an amnesty, through {s.braked_through}"
+            notes.append(f"{what}: see `dayroll amnesty list {s.tenant_id}`")
+        if s.resyncing_since:
+            notes.append(f"resyncing since {output.cell(s.resyncing_since)}")
         notes += [
             f"{run.kind} of {run.business_date}: {run.error}" for run in s.requests if run.error
         ]

@@ -7,15 +7,18 @@ from typing import Annotated
 import typer
 
 from dayroll.cli import output
-from dayroll.cli.arguments import DryRun, Limit, Tenant, Yes, read_up_to
+from dayroll.cli.arguments import DryRun, Limit, Tenant, Wait, Yes, read_up_to
 from dayroll.cli.changes import remark_on_change
 from dayroll.cli.files import remark_on_reading, sheet_options
+from dayroll.cli.schedules import report_request
 from dayroll.cli.session import Session, actor, command, expand, group
+from dayroll.deletion.job import DELETION_JOB
 from dayroll.files.options import FileOptions
+from dayroll.ids import SYSTEM_TENANT
 from dayroll.workspaces.file import parse_brake_percent, parse_reminders, read_workspace_file
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
-commands = group("Add, change, close and list workspaces.")
+commands = group("Add, change, close, delete and list workspaces.")
 
 _FIELDS = "tenant_id company_id timezone grace_days reminder_days brake_percent closed"
 _ZONE = typer.Option(help="An IANA zone, such as Europe/Lisbon.")
@@ -102,6 +105,20 @@ def close(cli: Session, tenant: Tenant) -> None:
 def reopen(cli: Session, tenant: Tenant) -> None:
     """Reopen a workspace. Its schedules catch up."""
     _show(cli, cli.app.workspaces.reopen(tenant, actor=actor()))
+
+
+@command(commands, "delete", "workspaces delete gym-1 --yes --wait")
+def delete(
+    cli: Session,
+    tenant: Tenant,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    wait: Wait = False,
+) -> None:
+    """Terminate a closed workspace's members, and delete its rows, objects and secrets for good."""
+    if not yes:
+        typer.confirm(f"Delete {tenant} and all its data for good?", abort=True, err=True)
+    run = cli.app.deletions.request(tenant, actor=actor())
+    report_request(cli, SYSTEM_TENANT, DELETION_JOB, run, wait)
 
 
 @command(commands, "show", "workspaces show gym-1")

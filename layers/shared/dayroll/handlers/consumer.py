@@ -14,6 +14,7 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from dayroll.backend import Backend
+from dayroll.deletion.job import deletion_job
 from dayroll.errors import InvalidInput
 from dayroll.handlers.base import Emit, Handler, time_left
 from dayroll.idempotency.purge import purge_job
@@ -46,7 +47,8 @@ class Consumer(Handler):
             self._all_jobs(backend)  # Refuses a clash with a built-in job before any message.
 
     def _all_jobs(self, backend: Backend) -> dict[str, Job]:
-        return jobs_by_name([sweep_job(backend), purge_job(backend), *self._own_jobs])
+        built_in = (sweep_job(backend), purge_job(backend), deletion_job(backend))
+        return jobs_by_name([*built_in, *self._own_jobs])
 
     def _handle(
         self, backend: Backend, event: dict[str, Any], context: LambdaContext

@@ -12,7 +12,7 @@ from dayroll.schedules.built_in import update_workspaces
 from dayroll.workspaces import amnesty
 from dayroll.workspaces.workspace import Workspace
 
-MAX_DAYS_FROM_TODAY = 366  # This catches a mistyped year.
+MAX_DAYS_AHEAD, MAX_DAYS_BACK = 366, 62  # These catch a mistyped year or month.
 MAX_REASON_BYTES = 256
 
 
@@ -53,10 +53,12 @@ class Amnesties:
         return update_workspaces(self._backend, tenant_ids, start)
 
     def end(self, tenant_ids: str | Iterable[str]) -> list[Workspace]:
-        """Make today the first day without an amnesty, and drop any that has not begun."""
+        """Make today the first day without an amnesty. If none is in force, drop any planned."""
 
         def end(workspace: Workspace, now: datetime) -> Workspace:
-            spans = amnesty.ended(workspace.amnesties, workspace.today(now))
+            spans = amnesty.ended(workspace.amnesties, today := workspace.today(now))
+            if workspace.locked_out_on == today:  # The operator accepts those lapses.
+                workspace = replace(workspace, confirmed_on=today)
             return replace(workspace, amnesties=spans, locked_out_on=None)
 
         return update_workspaces(self._backend, tenant_ids, end)
@@ -67,5 +69,7 @@ def _check_span(new: amnesty.Amnesty, today: date, tenant_id: str) -> None:
         raise InvalidInput(f"through {new.last} has passed; it is {today} in {tenant_id!r}")
     if new.last < new.first:
         raise InvalidInput(f"the amnesty would end on {new.last}, before it starts on {new.first}")
-    if max(new.last - today, today - new.first) > MAX_DAYS_FROM_TODAY * DAY:
-        raise InvalidInput(f"an amnesty lies within {MAX_DAYS_FROM_TODAY} days of today, {today}")
+    if new.last - today > MAX_DAYS_AHEAD * DAY:
+        raise InvalidInput(f"an amnesty ends within {MAX_DAYS_AHEAD} days of today, {today}")
+    if today - new.first > MAX_DAYS_BACK * DAY:
+        raise InvalidInput(f"an amnesty starts at most {MAX_DAYS_BACK} days before today, {today}")

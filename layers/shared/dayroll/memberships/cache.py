@@ -84,7 +84,8 @@ def _has_lapsed_before(cached: Cache, timeline: Timeline) -> bool:
 
 def _announced(facts: Facts, cache: Cache) -> tuple[object, ...]:
     """Return what subscribers keep of a membership. A change to any of it needs an event."""
-    return facts.member_id, facts.plan, cache.status, cache.access_through
+    people, plan = (facts.member_id, facts.dependants), cache.term_plan or facts.plan
+    return people, plan, cache.status, cache.access_through
 
 
 def _phase_of(cache: Cache) -> Status:
@@ -129,7 +130,10 @@ def _cache_on(
         if later := [n for n in unsent if n < days_left]:
             next_change = min(next_change or date.max, end - max(later) * DAY)
     terminated = was_terminated if status is Status.UPCOMING else status in ENDED
-    return Cache(status, day, stretch.access_through, end, next_change, terminated, sent), reminder
+    plan = timeline.plans.on(day)
+    dates = (day, stretch.access_through, end, next_change)
+    term_plan = None if plan == timeline.facts.plan else plan
+    return Cache(status, *dates, terminated, sent, term_plan=term_plan), reminder
 
 
 def _equal_ignoring_date(new: Cache, old: Cache) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from dayroll.memberships.facts import Facts, Freeze
+from dayroll.memberships.facts import Credit, Facts, Freeze
 from dayroll.workspaces.amnesty import Amnesty, first_lapsed_day
 
 NEVER = 10**7  # This day number is later than any date, and stands for an open end.
+_GRACE_OF_SPAN_BEFORE = -1
 _LAST_DAY = date.max.toordinal()
 
 
@@ -45,17 +46,18 @@ def frozen_spans(freezes: Iterable[Freeze]) -> list[Span]:
 
 
 def covered_spans(facts: Facts, grace_days: int) -> list[Span]:
-    """Return the terms' days, plus days earned by freezes, less the days after any cutoff."""
+    """Return the terms' days, plus earned and credited days, less the days after any cutoff."""
     credited = frozen_spans(f for f in facts.freezes if f.credit) if facts.freezes else []
     by_cutoff: dict[date | None, list[Span]] = {}
     for term in facts.terms:
         grace = grace_days if term.grace_days is None else term.grace_days
         span = Span(term.starts_on.toordinal(), day_number(term.ends_on), grace)
         by_cutoff.setdefault(facts.cutoff(term), []).append(span)
-    covered = []
+    covered, credits = [], _credits_by_cutoff(facts.credits, by_cutoff) if facts.credits else {}
     for last_day, spans in by_cutoff.items():
         cutoff = day_number(last_day)
-        for first, last, grace, _ in _with_earned_days(merge_spans(spans), credited):
+        paid = merge_spans(spans)
+        for first, last, grace, _ in _with_earned_days(paid, credits.get(last_day, []), credited):
             if first <= cutoff:
                 grace = max(0, min(grace, cutoff - last))
                 covered.append(Span(first, min(last, cutoff), grace, cutoff))
@@ -85,22 +87,42 @@ def _next_first(covered: list[Span], index: int) -> int:
     return covered[index + 1].first if index + 1 < len(covered) else NEVER
 
 
-def _with_earned_days(paid: list[Span], freezes: list[Span]) -> list[Span]:
-    """Lengthen each paid span until it holds as many unfrozen days as were paid for.
+def _credits_by_cutoff(
+    credits: Iterable[Credit], terms_by_cutoff: dict[date | None, list[Span]]
+) -> dict[date | None, list[Span]]:
+    """Give each credit to the terms in force when it was granted, or else to the next to begin."""
+    found: dict[date | None, list[Span]] = {}
+    for credit in credits:
+        granted = day_number(credit.granted_on)
+        firsts = {
+            cutoff: max(granted, min(spans).first)
+            for cutoff, spans in terms_by_cutoff.items()
+            if max(granted, min(spans).first) <= day_number(cutoff)
+        }
+        if firsts:
+            cutoff = min(firsts, key=lambda cutoff: (firsts[cutoff], -day_number(cutoff)))
+            span = Span(firsts[cutoff], firsts[cutoff] + credit.days - 1, _GRACE_OF_SPAN_BEFORE)
+            found.setdefault(cutoff, []).append(span)
+    return found
 
-    A span that grows into the next paid span is joined to it.
+
+def _with_earned_days(paid: list[Span], credits: list[Span], freezes: list[Span]) -> list[Span]:
+    """Lengthen each span until it holds as many unfrozen days as were paid for or credited.
+
+    A span that reaches the next one is joined to it, and their days add up.
     """
-    if not freezes:
+    if not (freezes or credits):
         return paid
     lengthened: list[Span] = []
-    paid_days = 0
-    for span in paid:
+    days = grace = 0
+    for span in sorted([*paid, *credits], key=lambda span: span.first):
         joins = lengthened and span.first <= lengthened[-1].last + 1
         first = lengthened.pop().first if joins else span.first
-        paid_days = (paid_days if joins else 0) + span.last - span.first + 1
-        last = first + paid_days - 1
+        days = (days if joins else 0) + span.last - span.first + 1
+        grace = grace if span.grace == _GRACE_OF_SPAN_BEFORE else span.grace
+        last = first + days - 1
         for freeze in freezes:
             if freeze.first <= last and freeze.last >= first:
                 last += freeze.last - max(freeze.first, first) + 1
-        lengthened.append(Span(first, min(last, NEVER), span.grace))
+        lengthened.append(Span(first, min(last, NEVER), grace))
     return lengthened

@@ -1,7 +1,10 @@
-"""The door check: one person's standing over all the memberships that they hold."""
+"""The door check: one person's standing over their memberships and any block."""
 
+from dataclasses import replace
 from datetime import date
 
+from dayroll.clock import DAY
+from dayroll.memberships.block import Block
 from dayroll.memberships.coverage import Span, date_of, day_number, merge_spans
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.standing import ENTITLED, Status, Timeline
@@ -19,20 +22,39 @@ _BEST_FIRST = (
 
 
 def member_standing(
-    member_id: str, held: list[Membership], workspace: Workspace, day: date
+    member_id: str, held: list[Membership], block: Block | None, workspace: Workspace, day: date
 ) -> MemberStanding:
-    timelines = {m.membership_id: Timeline.under(workspace, m.facts) for m in held}
+    """`block` is the person's if it is in force on that day."""
+    timelines = [Timeline.under(workspace, m.facts) for m in held]
     standings = [
-        HeldStanding(**vars(timeline.standing(day)), membership_id=membership_id)
-        for membership_id, timeline in timelines.items()
+        HeldStanding(
+            **vars(t.standing(day, m.import_notes.removed_starts)), membership_id=m.membership_id
+        )
+        for m, t in zip(held, timelines, strict=True)
     ]
-    status = min((standing.status for standing in standings), key=_BEST_FIRST.index)
+    best = min(standings, key=_best_then_latest)
     # A person's `access_through` extends across memberships that overlap or adjoin.
     rights = merge_spans(
         Span(day_number(stretch.first), day_number(stretch.last))
-        for timeline in timelines.values()
+        for timeline in timelines
         for stretch in timeline.stretches
         if stretch.status in ENTITLED
     )
     through = max((span.last for span in rights if span.first <= day_number(day)), default=0)
-    return MemberStanding(member_id, day, status, status in ENTITLED, date_of(through), standings)
+    answer = (best.status, best.entitled, date_of(through), standings, best.plan, best.reason)
+    standing = MemberStanding(member_id, day, *answer)
+    if block is None:
+        return standing
+    until = f"through {block.through}" if block.through else "with no end"
+    return replace(
+        standing,
+        entitled=False,
+        access_through=date_of(min(through, day_number(block.since - DAY))),
+        reason=f"blocked {until}: {block.reason}",
+        blocked=True,
+        blocked_through=block.through,
+    )
+
+
+def _best_then_latest(standing: HeldStanding) -> tuple[int, int]:
+    return _BEST_FIRST.index(standing.status), -(standing.effective_on or date.min).toordinal()

@@ -1,14 +1,16 @@
 """Changes to a membership's facts. Each gives the same result when it is repeated."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
 from dayroll.clock import DAY
 from dayroll.errors import Conflict, InvalidInput, NotFound
-from dayroll.memberships.facts import Cancellation, Facts, Freeze, Term, sorted_terms
+from dayroll.memberships.facts import Cancellation, Credit, Facts, Freeze, Term, sorted_terms
 from dayroll.memberships.standing import ENDED, Timeline
 
 _PERIOD = re.compile(r"P(?:(\d{1,3})Y)?(?:(\d{1,4})M)?(?:(\d{1,4})W)?(?:(\d{1,5})D)?", re.ASCII)
@@ -20,6 +22,25 @@ def parse_period(text: str) -> relativedelta:
     if not (period := relativedelta(years=years, months=months, weeks=weeks, days=days)):
         raise InvalidInput(f"{text!r:.40} is not a period such as P1M, P1Y, P2W or P30D")
     return period
+
+
+class YearEnd(NamedTuple):
+    """The last day of a fixed membership year. 29 February stands for the last day of February."""
+
+    month: int
+    day: int
+
+
+def parse_length(period: str | None, year_ends: str | None) -> relativedelta | YearEnd:
+    if (period is None) == (year_ends is None):
+        raise InvalidInput("a renewal takes either a period, such as P1M, or year_ends, as 06-30")
+    if period is not None:
+        return parse_period(period)
+    with suppress(ValueError):
+        if re.fullmatch(r"\d\d-\d\d", str(year_ends)):
+            in_leap_year = date.fromisoformat(f"2000-{year_ends}")
+            return YearEnd(in_leap_year.month, in_leap_year.day)
+    raise InvalidInput(f"year_ends {year_ends!r:.40} is not a month and a day such as 06-30")
 
 
 def put_term(facts: Facts, term: Term) -> Facts:
@@ -38,7 +59,7 @@ def _without(facts: Facts, term_id: str) -> list[Term]:
 
 
 def renewal_term(
-    timeline: Timeline, term_id: str, period: relativedelta, today: date, rejoin: bool
+    timeline: Timeline, term_id: str, length: relativedelta | YearEnd, today: date, rejoin: bool
 ) -> Term:
     """Return the term that follows the last paid day, or that starts today after a lapse."""
     facts = timeline.facts
@@ -52,11 +73,9 @@ def renewal_term(
     elif max(paid_ends) == date.max:
         raise Conflict("a lifetime membership cannot be renewed")
     else:
-        starts_on = max(paid_ends) + DAY
-    # Counting from the anniversary makes monthly terms start on 31 January, 28 February and
-    # 31 March, instead of drifting to the 28th.
-    anniversary = _anniversary(facts, starts_on)
-    ends_on = anniversary + (_months_between(anniversary, starts_on) + period) - DAY
+        # After a lapse, a credit can give rights again with no term.
+        starts_on = max(max(paid_ends) + DAY, timeline.unbroken_since(today))
+    ends_on = _last_day(facts, starts_on, length)
     latest = max(facts.terms, key=lambda term: term.ends_on or date.max, default=None)
     grace = latest.grace_days if latest else None
     term = Term(term_id, starts_on, ends_on, grace, rejoin).checked()
@@ -67,6 +86,18 @@ def renewal_term(
             "withdraw the cancellation, or mark the renewal rejoin"
         )
     return term
+
+
+def _last_day(facts: Facts, starts_on: date, length: relativedelta | YearEnd) -> date:
+    if isinstance(length, YearEnd):
+        ends = (
+            starts_on + relativedelta(years=n, month=length.month, day=length.day) for n in (0, 1)
+        )
+        return next(day for day in ends if day >= starts_on)
+    # Counting from the anniversary makes monthly terms start on 31 January, 28 February and
+    # 31 March, instead of drifting to the 28th.
+    anniversary = _anniversary(facts, starts_on)
+    return anniversary + (_months_between(anniversary, starts_on) + length) - DAY
 
 
 def _anniversary(facts: Facts, starts_on: date) -> date:
@@ -149,3 +180,14 @@ def unfreeze(facts: Facts, day: date) -> Facts:
         if old.includes(day):
             facts = end_freeze(facts, old.starts_on, day - DAY)
     return facts
+
+
+def put_credit(facts: Facts, new: Credit) -> Facts:
+    """Add a credit, or correct its days. A correction keeps the date on which it was granted."""
+    old = next((c for c in facts.credits if c.credit_id == new.credit_id), new)
+    others = remove_credit(facts, new.credit_id).credits
+    return replace(facts, credits=tuple(sorted([*others, old._replace(days=new.days)])))
+
+
+def remove_credit(facts: Facts, credit_id: str) -> Facts:
+    return replace(facts, credits=tuple(c for c in facts.credits if c.credit_id != credit_id))

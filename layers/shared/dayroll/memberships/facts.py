@@ -1,4 +1,4 @@
-"""What is known of a membership: its terms, freezes and cancellations. Standing follows from it."""
+"""What is known of a membership: its people, terms, freezes, credits and cancellations."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,6 +20,7 @@ class Term(NamedTuple):
     grace_days: int | None = None  # None means that the workspace's grace days apply.
     rejoin: bool = False  # A rejoin term is not ended by the cancellations made before it.
     cut_after: date | None = None  # An import's status column denied the rights after this day.
+    plan: str | None = None  # None means that it keeps the plan of the term before it.
 
     def checked(self) -> "Term":
         check_id("term_id", self.term_id)
@@ -42,6 +43,21 @@ class Freeze(NamedTuple):
         return self.starts_on <= day <= (self.ends_on or date.max)
 
 
+class Credit(NamedTuple):
+    """Free days, which are spent on the first uncovered days from `granted_on`."""
+
+    credit_id: str
+    days: int
+    granted_on: date
+
+    def checked(self) -> "Credit":
+        check_id("credit_id", self.credit_id)
+        check_date("granted_on", self.granted_on)
+        if check_days("days", self.days) == 0:
+            raise InvalidInput("a credit has at least one day; remove it instead")
+        return self
+
+
 @dataclass(frozen=True)
 class Cancellation:
     last_day: date
@@ -54,7 +70,7 @@ class Cancellation:
 @dataclass(frozen=True)
 class Facts:
     member_id: str
-    plan: str | None = None
+    plan: str | None = None  # Format 1 has one plan. It holds until a term names another.
     terms: tuple[Term, ...] = ()
     removed: tuple[str, ...] = ()  # The ids of removed terms, which may not be put again.
     freezes: tuple[Freeze, ...] = ()
@@ -63,6 +79,13 @@ class Facts:
     earlier: tuple[Cancellation, ...] = ()
     # These removed terms were rejoins. They give no days, but later terms still count from them.
     removed_rejoins: tuple[Term, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    dependants: tuple[str, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    credits: tuple[Credit, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+
+    @property
+    def people(self) -> set[str]:
+        """Everyone who shares the membership's standing."""
+        return {self.member_id, *self.dependants}
 
     @property
     def rejoins(self) -> list[Term]:

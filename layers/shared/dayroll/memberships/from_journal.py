@@ -22,7 +22,6 @@ def with_format_1_stamps(backend: Backend, tenant_id: str, membership: Membershi
     was_cancelled = facts.cancellations or membership.import_notes.reopened_through
     stamps = Stamps(
         member_id=at,
-        plan=at if facts.plan else UNSTAMPED,
         cancellations=CancellationLog(at if was_cancelled else UNSTAMPED),
         older_terms=at,
     )
@@ -41,5 +40,7 @@ def stand_in_for_damaged(
     cache = Cache(status, today, date.min, None, None, terminated=status in ENDED)
     sequence = last.get("sequence", 0)
     revision = backend.outbox.last_position(tenant_id, journal_subject(membership_id))
-    facts = Facts(last.get("member_id", membership_id))
+    facts = Facts(
+        last.get("member_id", membership_id), dependants=tuple(last.get("dependants", ()))
+    )
     return Membership(membership_id, facts, ImportNotes(), cache, sequence, revision, NO_STAMPS)

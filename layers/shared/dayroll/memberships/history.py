@@ -39,7 +39,7 @@ class HistoryEntry:
     """One write to a membership, or one refresh by a sweep, with its detections and events.
 
     `change_id` names the bulk change that made it. `replaced` has the earlier value of each part
-    that it altered, such as `plan` or `term inv-1`; None means that there was no such part.
+    that it altered, such as `dependants` or `term inv-1`; None means that there was no such part.
     """
 
     revision: int
@@ -71,10 +71,11 @@ def to_journal_entry(
         "detections": refreshed.detections,
     }
     if (old.facts is not new.facts) if old else cause.change_id:
-        note["parts"] = _as_stored(_altered_parts(old, new))
+        note["parts"] = as_stored(_altered_parts(old, new))
     if not (events := events_for(tenant_id, new, refreshed)):
-        # `from_journal.py` needs these two to mend a damaged record. An event would carry them.
+        # `from_journal.py` needs these to mend a damaged record. An event would carry them.
         note |= {"member_id": new.facts.member_id, "sequence": new.sequence}
+        note["dependants"] = new.facts.dependants
     note = {name: value for name, value in note.items() if value}
     return JournalEntry(
         tenant_id, journal_subject(new.membership_id), new.revision, now, events, note
@@ -105,14 +106,14 @@ def altered_parts_in(entry: JournalEntry) -> parts.Difference:
 
 
 def _altered_parts(old: Membership | None, new: Membership) -> parts.Difference:
-    """A new membership is compared with an empty one of the same member and plan."""
-    empty = (Facts(new.facts.member_id, new.facts.plan), ImportNotes(), NO_STAMPS)
+    """A new membership is compared with an empty one of the same member."""
+    empty = (Facts(new.facts.member_id), ImportNotes(), NO_STAMPS)
     before = (old.facts, old.import_notes, old.stamps or NO_STAMPS) if old else empty
     after = (new.facts, new.import_notes, new.stamps or NO_STAMPS)
     return parts.difference(parts.parts_of(*before), parts.parts_of(*after))
 
 
-def _as_stored(altered: parts.Difference) -> parts.Difference | str:
+def as_stored(altered: parts.Difference) -> parts.Difference | str:
     if len(text := msgspec.json.encode(altered)) <= _MOST_PLAIN_BYTES:
         return altered
     compressed = b85encode(lzma.compress(text, preset=1)).decode()

@@ -29,6 +29,8 @@ class Cache:
     reminded: tuple[Reminder, ...] = ()  # The reminders that have been sent.
     # These were recorded before a change of zone turned the date back, and are not recorded again.
     detected_ahead: tuple[Detection, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    # The plan on `as_of`, unless it is the one in `Facts.plan`.
+    term_plan: str | None = field(default=None, metadata=SINCE_FORMAT_2)
     # This coverage had lapsed before an amnesty or more grace days gave its rights back.
     lapsed_before: bool = field(default=False, metadata=SINCE_FORMAT_2)
     # A change that someone confirmed caused this lapse, so the brake does not count it.
@@ -45,6 +47,10 @@ class Membership:
     revision: int  # The position of the membership's last journal entry.
     # None means that the facts are in format 1, and have not been edited since.
     stamps: Stamps | None = field(default=None, metadata=SINCE_FORMAT_2)
+
+    @property
+    def cached_plan(self) -> str | None:
+        return self.cache.term_plan or self.facts.plan
 
 
 @dataclass(frozen=True)

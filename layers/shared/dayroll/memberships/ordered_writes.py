@@ -1,7 +1,7 @@
 """Writes that may arrive late or twice. Of two writes to one thing, the later issued wins.
 
-The things are each term, the member, the plan and the cancellation. A tie goes to the write that
-gives fewer rights, so the same writes give the same facts in any order.
+The things are each term, the member, the dependants and the cancellation. A tie goes to the write
+that gives fewer rights, so the same writes give the same facts in any order.
 """
 
 from dataclasses import replace
@@ -52,6 +52,8 @@ def put_term(draft: Draft, term: Term, issued: Issued) -> Draft:
     stamp = stamps.of_term(facts, term_id)
     at = issued.stamp(stamp.issued_at)
     stored = facts.term(term_id)
+    if stored and issued.at is None:  # A correction by hand need not repeat the plan.
+        term = term._replace(plan=term.plan or stored.plan)
     wins_tie = stored is not None and _rights_rank(term) < _rights_rank(stored)
     if at > stamp.issued_at or (at == stamp.issued_at and wins_tie):
         facts, stamp = edits.put_term(facts, term), stamp._replace(issued_at=at)
@@ -72,14 +74,24 @@ def remove_term(draft: Draft, term_id: str, issued: Issued) -> Draft:
     return _with_term_stamp(draft, facts, term_id, stamp._replace(issued_at=at))
 
 
-def set_label(draft: Draft, name: str, value: str, issued: Issued) -> Draft:
-    """Set `member_id` or `plan`. A tie goes to the one that sorts first."""
-    stored_at, stored = getattr(draft.stamps, name), getattr(draft.facts, name)
+def set_member(draft: Draft, member_id: str, issued: Issued) -> Draft:
+    """A tie goes to the id that sorts first."""
+    stored_at = draft.stamps.member_id
     at = issued.stamp(stored_at)
-    if at < stored_at or (at == stored_at and value >= (stored or "")):
+    if at < stored_at or (at == stored_at and member_id >= draft.facts.member_id):
         return draft
-    facts = replace(draft.facts, **{name: value})  # type: ignore[arg-type]
-    return draft._replace(facts=facts, stamps=replace(draft.stamps, **{name: at}))  # type: ignore[arg-type]
+    facts, stamps = replace(draft.facts, member_id=member_id), replace(draft.stamps, member_id=at)
+    return draft._replace(facts=facts, stamps=stamps)
+
+
+def set_dependants(draft: Draft, ids: tuple[str, ...], issued: Issued) -> Draft:
+    """A tie goes to the fewer people, and then to those who sort first."""
+    stored, stored_at = draft.facts.dependants, draft.stamps.dependants
+    at = issued.stamp(stored_at)
+    if at < stored_at or (at == stored_at and (len(ids), ids) >= (len(stored), stored)):
+        return draft
+    facts, stamps = replace(draft.facts, dependants=ids), replace(draft.stamps, dependants=at)
+    return draft._replace(facts=facts, stamps=stamps)
 
 
 def cancel(draft: Draft, last_day: date | None, issued: Issued, moment: Moment) -> Draft:
@@ -116,8 +128,9 @@ def _with_term_stamp(draft: Draft, facts: Facts, term_id: str, stamp: TermStamp)
     return draft._replace(facts=facts, stamps=stamps)
 
 
-def _rights_rank(term: Term) -> tuple[float, ...]:
+def _rights_rank(term: Term) -> tuple[tuple[float, ...], str]:
     """Order the versions of one term, so that one which gives fewer rights sorts first."""
     last = min(day_number(term.ends_on), day_number(term.cut_after))
     grace = 0.5 if term.grace_days is None else term.grace_days  # The workspace's ranks after 0.
-    return last - day_number(term.starts_on), last, term.cut_after is None, term.rejoin, grace
+    rights = (last - day_number(term.starts_on), last, term.cut_after is None, term.rejoin, grace)
+    return rights, term.plan or ""

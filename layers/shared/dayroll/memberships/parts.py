@@ -1,18 +1,20 @@
 """A membership as separate parts, so that an edit can record what it replaced, and be undone.
 
-The parts are `member_id`, `plan`, `cancellations`, `import_notes`, each `term ID` and each
-`freeze DATE`. They are plain JSON, as journal entries hold them.
+The parts are `member_id`, `dependants`, `cancellations`, `import_notes`, and each `term ID`,
+`credit ID` and `freeze DATE`. They are plain JSON, as journal entries hold them.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from dayroll.memberships.facts import (
     Cancellation,
+    Credit,
     Facts,
     Freeze,
     Term,
@@ -22,8 +24,10 @@ from dayroll.memberships.facts import (
 from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.stamps import UNSTAMPED, CancellationLog, Stamps, TermStamp
 
+T = TypeVar("T")
+
 IMPORT_NOTES = "import_notes"
-_TERM, _FREEZE = "term ", "freeze "
+_TERM, _CREDIT, _FREEZE = "term ", "credit ", "freeze "
 
 
 class Part(NamedTuple):
@@ -49,7 +53,13 @@ class _TermValue(_Struct):
     grace_days: int | None = None
     rejoin: bool = False
     cut_after: date | None = None
+    plan: str | None = None
     removed: bool = False
+
+
+class _CreditValue(_Struct):
+    days: int
+    granted_on: date
 
 
 class _FreezeValue(_Struct):
@@ -69,7 +79,7 @@ def parts_of(facts: Facts, notes: ImportNotes, stamps: Stamps) -> Parts:
     cancellations = _CancellationsValue(facts.cancellation, facts.earlier)
     parts = {
         "member_id": (facts.member_id, stamps.member_id),
-        "plan": (facts.plan, stamps.plan),
+        "dependants": (facts.dependants or None, stamps.dependants),
         "cancellations": (cancellations if facts.cancellations else None, stamps.cancellations),
         IMPORT_NOTES: (vars(notes) | {"corrected_terms": sorted(notes.corrected_terms)}, None),
         **{
@@ -77,6 +87,7 @@ def parts_of(facts: Facts, notes: ImportNotes, stamps: Stamps) -> Parts:
             for name in (*terms, *stamps.terms)
         },
         **{f"{_FREEZE}{f.starts_on}": (_FreezeValue(*f[1:]), None) for f in facts.freezes},
+        **{_CREDIT + c.credit_id: (_CreditValue(*c[1:]), None) for c in facts.credits},
     }
     stated = {
         name: (value, None if stamp in _NO_STAMP else stamp)
@@ -90,49 +101,50 @@ def difference(before: Parts, after: Parts) -> Difference:
     return {name: (old, new) for name, (old, new) in pairs.items() if old != new}
 
 
-def from_parts(parts: Mapping[str, Part], stamps: Stamps) -> tuple[Facts, ImportNotes, Stamps]:
-    """Put a membership together again. `stamps` supplies those that belong to no part."""
-    convert = msgspec.convert
-    terms = {
-        name.removeprefix(_TERM): part for name, part in parts.items() if name.startswith(_TERM)
-    }
-    values = {
-        name: convert(p.value, _TermValue) for name, p in terms.items() if p.value is not None
-    }
-    freezes = [
-        Freeze(
-            date.fromisoformat(name.removeprefix(_FREEZE)),
-            *msgspec.structs.astuple(convert(part.value, _FreezeValue)),
-        )
-        for name, part in sorted(parts.items())
-        if name.startswith(_FREEZE) and part.value
-    ]
-    member, plan, cancellations = parts["member_id"], parts["plan"], parts["cancellations"]
-    cancelled = convert(cancellations.value or {}, _CancellationsValue)
-    facts = Facts(
-        member.value,
-        plan.value,
-        sorted_terms(
-            Term(name, v.starts_on, v.ends_on, v.grace_days, v.rejoin, v.cut_after)
-            for name, v in values.items()
-            if v.starts_on and not v.removed
-        ),
-        tuple(sorted(name for name, v in values.items() if v.removed)),
-        tuple(freezes),
-        cancelled.latest,
-        cancelled.earlier,
-        sorted_terms(
-            removed_rejoin(n, v.starts_on) for n, v in values.items() if v.removed and v.starts_on
-        ),
+def from_parts(
+    parts: Mapping[str, Part], facts: Facts, stamps: Stamps
+) -> tuple[Facts, ImportNotes, Stamps]:
+    """Put a membership together again. `facts` and `stamps` supply what belongs to no part."""
+    terms = _values(parts, _TERM, _TermValue)
+    freezes, credits = _values(parts, _FREEZE, _FreezeValue), _values(parts, _CREDIT, _CreditValue)
+    removed = {term_id: term.starts_on for term_id, term in terms.items() if term.removed}
+    member, dependants, cancellations = (
+        parts[n] for n in ("member_id", "dependants", "cancellations")
+    )
+    cancelled = msgspec.convert(cancellations.value or {}, _CancellationsValue)
+    facts = replace(
+        facts,
+        member_id=member.value,
+        terms=sorted_terms(Term(n, *astuple(t)[:-1]) for n, t in terms.items() if n not in removed),
+        removed=tuple(removed),
+        freezes=tuple(Freeze(date.fromisoformat(day), *astuple(f)) for day, f in freezes.items()),
+        cancellation=cancelled.latest,
+        earlier=cancelled.earlier,
+        removed_rejoins=sorted_terms(removed_rejoin(n, on) for n, on in removed.items() if on),
+        dependants=tuple(dependants.value or ()),
+        credits=tuple(Credit(credit_id, *astuple(c)) for credit_id, c in credits.items()),
     )
     stamps = replace(
         stamps,
-        terms={name: convert(part.stamp, TermStamp) for name, part in terms.items() if part.stamp},
+        terms={
+            name.removeprefix(_TERM): msgspec.convert(part.stamp, TermStamp)
+            for name, part in parts.items()
+            if name.startswith(_TERM) and part.stamp
+        },
         member_id=issued_at("member_id", member),
-        plan=issued_at("plan", plan),
-        cancellations=convert(cancellations.stamp or {}, CancellationLog),
+        dependants=issued_at("dependants", dependants),
+        cancellations=msgspec.convert(cancellations.stamp or {}, CancellationLog),
     )
-    return facts, convert(parts[IMPORT_NOTES].value, ImportNotes), stamps
+    return facts, msgspec.convert(parts[IMPORT_NOTES].value, ImportNotes), stamps
+
+
+def _values(parts: Mapping[str, Part], prefix: str, kind: type[T]) -> dict[str, T]:
+    """Return the values of the parts of one kind, in order of their ids."""
+    return {
+        name.removeprefix(prefix): msgspec.convert(parts[name].value, kind)
+        for name in sorted(parts)
+        if name.startswith(prefix) and parts[name].value is not None
+    }
 
 
 def issued_at(name: str, part: Part) -> datetime:

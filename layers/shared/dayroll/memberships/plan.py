@@ -38,11 +38,13 @@ class Moment(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """What an edit wants a membership to hold. The last three fields apply only to a new one."""
+    """What an edit wants a membership to hold. Its last three fields apply only to a new one."""
 
     facts: Facts
     import_notes: ImportNotes = ImportNotes()
     stamps: Stamps = NO_STAMPS
+    # An undo restores facts whose expiries and lapses through this date are on record already.
+    detected_through: date = date.min
     awaits_term: bool = False  # No term has arrived, so it is stored but not enrolled.
     announce: bool = True  # Whether enrolling it publishes an event.
     min_sequence: int = 0  # Its event sequence continues from at least this number.
@@ -133,6 +135,8 @@ def _plan_refresh(old: Found, moment: Moment) -> Plan:
 def _plan_update(old: Membership, draft: Draft, moment: Moment, confirmed: bool) -> Plan:
     new = replace(old, facts=draft.facts, import_notes=draft.import_notes, stamps=draft.stamps)
     if refreshed := refresh_cache(moment.workspace, old, draft.facts, moment.day):
+        new_ones = (d for d in refreshed.detections if d.effective_on > draft.detected_through)
+        refreshed = refreshed._replace(detections=tuple(new_ones))
         if confirmed and refreshed.status_event is EventType.TERMINATED:
             refreshed = refreshed._replace(cache=replace(refreshed.cache, lapse_confirmed=True))
         return Plan(old, with_refresh(new, refreshed, moment.workspace), refreshed)

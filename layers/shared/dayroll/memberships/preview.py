@@ -1,13 +1,11 @@
 """Working out who gains and loses rights by a bulk change, before it is made."""
 
 from datetime import date
-from functools import partial
 
 from dayroll.backend import Backend
 from dayroll.memberships import store
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.standing import ENTITLED, Timeline
-from dayroll.paging import every
 from dayroll.workspaces.rights_effect import RightsEffect, enough_to_absorb
 from dayroll.workspaces.workspace import Workspace
 
@@ -15,7 +13,7 @@ from dayroll.workspaces.workspace import Workspace
 def who_has_rights(workspace: Workspace, facts: Facts | None, day: date) -> set[str]:
     """Return the people whom a membership admits on a date."""
     is_entitled = facts and Timeline.under(workspace, facts).at(day).status in ENTITLED
-    return {facts.member_id} if facts and is_entitled else set()
+    return facts.people if facts and is_entitled else set()
 
 
 def add_to_effect(
@@ -38,9 +36,8 @@ def weigh(backend: Backend, workspace: Workspace, effect: RightsEffect) -> None:
 def effect_of_settings(backend: Backend, old: Workspace, new: Workspace) -> RightsEffect:
     """Compare every membership's rights under two workspaces' settings."""
     effect, now = RightsEffect(), backend.clock.now()
-    roster = partial(store.MembershipStore(backend).roster, old.tenant_id, limit=None)
     # The sweep reports a record that cannot be read.
-    for m in every(lambda cursor: store.enrolled(roster(cursor)), on_unreadable=lambda _: None):
+    for m in store.MembershipStore(backend).every_membership(old.tenant_id, lambda _: None):
         before, after = (who_has_rights(w, m.facts, w.today(now)) for w in (old, new))
         add_to_effect(effect, m.membership_id, before, after)
     weigh(backend, old, effect)

@@ -13,6 +13,7 @@ from dayroll.memberships import door, history, store, views
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import HistoryEntry
 from dayroll.memberships.membership import Found, Membership
+from dayroll.memberships.person_store import read_person
 from dayroll.memberships.standing import Standing, Status, Timeline
 from dayroll.memberships.views import MembershipRecord, MembershipSummary, MemberStanding
 from dayroll.paging import Page, check_limit
@@ -40,19 +41,22 @@ class MembershipReads:
         """Compute status and rights on a date, today by default. The cache is never used."""
         workspace, membership = self._read(tenant_id, membership_id)
         timeline = Timeline.under(workspace, membership.facts)
-        return timeline.standing(self._date_or_today(workspace, on))
+        day = self._date_or_today(workspace, on)
+        return timeline.standing(day, membership.import_notes.removed_starts)
 
     def member_standing(
         self, tenant_id: str, member_id: str, on: date | None = None
     ) -> MemberStanding:
-        """The door check: compute a person's rights over all that they hold, or raise NotFound."""
-        ids = self._store.ids_held_by(tenant_id, member_id)
+        """The door check: a person's rights over all that covers them. May raise NotFound."""
+        ids, block = read_person(self._backend.table, tenant_id, member_id)
         workspace, found = self._store.read(tenant_id, ids)
-        held = [m for m, _ in found if isinstance(m, Membership) and m.facts.member_id == member_id]
+        held = [m for m, _ in found if isinstance(m, Membership) and member_id in m.facts.people]
         day = self._date_or_today(workspace, on)
-        standing = door.member_standing(member_id, held, workspace, day) if held else None
+        today = self._date_or_today(workspace, None)
+        in_force = block.value if block.value and block.value.refuses(day, today) else None
+        standing = door.member_standing(member_id, held, in_force, workspace, day) if held else None
         # An unreadable membership might give rights, so it matters only if no other one does.
-        for error, _ in () if standing and standing.entitled else found:
+        for error, _ in () if standing and (standing.entitled or in_force) else found:
             if isinstance(error, UnreadableRecord):
                 raise error
         if standing is None:

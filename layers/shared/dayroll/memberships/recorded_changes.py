@@ -1,13 +1,16 @@
 """Making a bulk change's edits under its id, so that they can be undone."""
 
 from collections.abc import Callable, Sequence
+from hashlib import blake2b
 from typing import NamedTuple
 
 from dayroll.aws.parallel import chunks
 from dayroll.backend import Backend
 from dayroll.memberships.bulk_writer import IMPORT_PATIENCE, BulkWriter
+from dayroll.memberships.facts import Term
 from dayroll.memberships.membership import Found, Tombstone, even_if_pending
 from dayroll.memberships.plan import Change
+from dayroll.memberships.sweep.brake import apply_brake_if_unswept
 from dayroll.workspaces.change_log import BulkChange, ChangeLog
 
 CHUNK = 1999  # This many memberships and their workspace fill 20 batch reads of 100 items.
@@ -20,6 +23,11 @@ class Target(NamedTuple):
 
     change: Change
     revision: int
+
+
+def term_digest(membership_id: str, term: Term) -> int:
+    stated = f"{membership_id}\n{term.starts_on}\n{term.ends_on}".encode()
+    return int.from_bytes(blake2b(stated, digest_size=6).digest())
 
 
 def revision_of(found: Found) -> int:
@@ -35,6 +43,7 @@ def apply_recorded(
     progress: Progress,
 ) -> None:
     """Make the edits, then mark the record as finished."""
+    apply_brake_if_unswept(backend, record.tenant_id)
     log, writer = ChangeLog(backend), BulkWriter(backend, IMPORT_PATIENCE)
     for chunk in chunks(targets, CHUNK):
         log.add_targets(record, {change.membership_id: revision for change, revision in chunk})

@@ -1,18 +1,18 @@
 """The operations that change one membership."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
 
 from dayroll.clock import check_date
-from dayroll.errors import NotFound
+from dayroll.errors import InvalidInput
 from dayroll.ids import check_id
 from dayroll.memberships import edits, ordered_writes, views
+from dayroll.memberships.erasure import erase_membership
 from dayroll.memberships.errors import MembershipErased
-from dayroll.memberships.events import journal_subject
-from dayroll.memberships.facts import Facts, Freeze, Term
+from dayroll.memberships.facts import Credit, Facts, Freeze, Term
 from dayroll.memberships.history import Cause
 from dayroll.memberships.limits import check_plan
-from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
+from dayroll.memberships.membership import Found, Tombstone, even_if_pending
 from dayroll.memberships.ordered_writes import Issued, check_issued_at
 from dayroll.memberships.plan import Change, Draft, Moment, draft_of
 from dayroll.memberships.reading import MembershipReads, require_membership
@@ -54,18 +54,19 @@ class Memberships(MembershipReads):
 
         Both dates are inclusive, and `ends_on=None` is for life. `member_id` defaults to the
         membership's id. A `rejoin` term is not ended by the cancellations issued before it.
+        A term with no `plan` keeps that of the term before it.
         """
-        term = Term(term_id, starts_on, ends_on, grace_days, rejoin).checked()
-        labels = {} if member_id is None else {"member_id": check_id("member_id", member_id)}
-        labels |= {} if plan is None else {"plan": check_plan(plan)}
+        plan = None if plan is None else check_plan(plan)
+        term = Term(term_id, starts_on, ends_on, grace_days, rejoin, plan=plan).checked()
+        member = {} if member_id is None else {"member_id": check_id("member_id", member_id)}
 
         def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
             draft = ordered_writes.put_term(draft, term, issued)
-            for name, value in labels.items():
-                draft = ordered_writes.set_label(draft, name, value, issued)
+            if member_id is not None:
+                draft = ordered_writes.set_member(draft, member_id, issued)
             return draft._replace(awaits_term=False)
 
-        cause = Cause("put_term", actor, term._asdict() | labels)
+        cause = Cause("put_term", actor, term._asdict() | member)
         return self._write(
             tenant_id, membership_id, edit, cause, issued_at, creates=True, rejoins=rejoin
         )
@@ -93,22 +94,29 @@ class Memberships(MembershipReads):
         tenant_id: str,
         membership_id: str,
         term_id: str,
-        period: str,
+        period: str | None = None,
         *,
+        year_ends: str | None = None,
+        plan: str | None = None,
         rejoin: bool = False,
         actor: str | None = None,
     ) -> MembershipRecord:
-        """Add a term of an ISO 8601 period such as P1M. A repeat adds nothing."""
-        length = edits.parse_period(period)
+        """Add a term of an ISO 8601 period such as P1M, or to the next `year_ends`, such as 06-30.
+
+        A repeat adds nothing. With no `plan`, the term keeps that of the term before it.
+        """
+        length = edits.parse_length(period, year_ends)
+        plan = None if plan is None else check_plan(plan)
 
         def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
             if draft.facts.term(term_id):
                 return draft
             timeline = Timeline.under(moment.workspace, draft.facts)
             term = edits.renewal_term(timeline, term_id, length, moment.day, rejoin)
-            return ordered_writes.put_term(draft, term, issued)
+            return ordered_writes.put_term(draft, term._replace(plan=plan), issued)
 
-        cause = Cause("renew", actor, {"term_id": term_id, "period": period})
+        details = {"term_id": term_id, "period": period, "year_ends": year_ends, "plan": plan}
+        cause = Cause("renew", actor, details)
         return self._write(tenant_id, membership_id, edit, cause)
 
     def cancel(
@@ -201,28 +209,54 @@ class Memberships(MembershipReads):
         cause = Cause("unfreeze", actor, {"on": on})
         return self._write(tenant_id, membership_id, _of_facts(edit), cause)
 
+    def set_dependants(
+        self,
+        tenant_id: str,
+        membership_id: str,
+        member_ids: Iterable[str],
+        *,
+        issued_at: datetime | None = None,
+        actor: str | None = None,
+    ) -> MembershipRecord:
+        """Replace the people, up to 50, who share the holder's standing."""
+        if isinstance(member_ids, str):
+            raise InvalidInput("member_ids must be a list of ids, not one text")
+        ids = tuple(sorted({check_id("member_id", member_id) for member_id in member_ids}))
+
+        def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
+            return ordered_writes.set_dependants(draft, ids, issued)
+
+        cause, creates = Cause("set_dependants", actor, {"dependants": ids}), issued_at is not None
+        return self._write(tenant_id, membership_id, edit, cause, issued_at, creates=creates)
+
+    def put_credit(
+        self,
+        tenant_id: str,
+        membership_id: str,
+        credit_id: str,
+        days: int,
+        *,
+        actor: str | None = None,
+    ) -> MembershipRecord:
+        """Give free days, which are spent on the next uncovered days; or correct their number."""
+
+        def edit(facts: Facts, today: date) -> Facts:
+            return edits.put_credit(facts, Credit(credit_id, days, today).checked())
+
+        cause = Cause("put_credit", actor, {"credit_id": credit_id, "days": days})
+        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
+
+    def remove_credit(
+        self, tenant_id: str, membership_id: str, credit_id: str, *, actor: str | None = None
+    ) -> MembershipRecord:
+        """Take a credit back, even if its days are spent."""
+        edit = _of_facts(lambda facts, today: edits.remove_credit(facts, credit_id))
+        cause = Cause("remove_credit", actor, {"credit_id": check_id("credit_id", credit_id)})
+        return self._write(tenant_id, membership_id, edit, cause)
+
     def erase(self, tenant_id: str, membership_id: str) -> None:
         """Terminate a membership, then delete all but a tombstone. Repeat the call if it fails."""
-
-        def terminate(found: Found, moment: Moment) -> Draft | None:
-            if not isinstance(found, Membership) or found.cache.terminated:
-                return None
-            draft = draft_of(found, membership_id)
-            return draft._replace(facts=edits.cancel_now(found.facts, moment.day))
-
-        change = Change(
-            membership_id,
-            Cause("erase"),
-            terminate,
-            allowed_when_closed=True,
-            replaces_damaged=True,
-            erases=True,
-        )
-        after = MembershipWriter(self._backend).apply(tenant_id, change).plan.after
-        if not (erased := after if isinstance(after, Tombstone) else even_if_pending(after)):
-            raise NotFound(f"there is no membership {membership_id!r}")
-        subject = journal_subject(membership_id)
-        self._backend.outbox.delete_journal(tenant_id, subject, through=erased.revision)
+        erase_membership(self._backend, tenant_id, membership_id)
 
     def _write(
         self,
@@ -268,5 +302,5 @@ class Memberships(MembershipReads):
 
 
 def _of_facts(edit_facts: Callable[[Facts, date], Facts]) -> DraftEdit:
-    """Adapt an edit of the facts that have no stamps, which are the freezes."""
+    """Adapt an edit of the facts that have no stamps, which are freezes and credits."""
     return lambda draft, _, moment: draft._replace(facts=edit_facts(draft.facts, moment.day))

@@ -49,7 +49,7 @@ class CancellationLog:
 class Stamps:
     terms: Mapping[str, TermStamp] = field(default_factory=dict)  # Present or removed, by id.
     member_id: datetime = UNSTAMPED
-    plan: datetime = UNSTAMPED
+    dependants: datetime = UNSTAMPED
     cancellations: CancellationLog = field(default_factory=CancellationLog)
     # A stored term that has no stamp of its own counts as issued at this time.
     older_terms: datetime = UNSTAMPED

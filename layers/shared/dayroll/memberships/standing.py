@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from dayroll.clock import DAY
@@ -19,6 +20,7 @@ from dayroll.memberships.coverage import (
     with_amnesties,
 )
 from dayroll.memberships.facts import Facts
+from dayroll.memberships.term_plans import Plans
 from dayroll.workspaces.amnesty import Amnesty
 from dayroll.workspaces.workspace import Workspace
 
@@ -59,7 +61,7 @@ class Standing:
     `covered_through` is the last day of the present or latest unbroken coverage, and
     `access_through` of the present or latest unbroken rights, which include grace. Each is None if
     there is no end, or has been none. The status began on `effective_on` and ends the day before
-    `changes_on`. `reason` explains it in a sentence.
+    `changes_on`. `reason` explains it in a sentence. `plan` is that day's.
     """
 
     on: date
@@ -70,6 +72,7 @@ class Standing:
     effective_on: date | None
     changes_on: date | None
     reason: str
+    plan: str | None
 
 
 class Timeline:
@@ -90,6 +93,10 @@ class Timeline:
             if facts.freezes
             else (self._phase_starts, self._phases)
         )
+
+    @cached_property
+    def plans(self) -> Plans:
+        return Plans(self.facts)
 
     @classmethod
     def under(cls, workspace: Workspace, facts: Facts) -> Self:
@@ -121,9 +128,15 @@ class Timeline:
         return self._phases[min(first + 1, last) : last + 1]
 
     def next_change(self, day: date) -> date | None:
-        """Return the first day after `day` on which the status or the phase is different."""
+        """Return the first day after `day` on which the status, phase or plan is different."""
         last = min(self.at(day).last or date.max, self.phase_at(day).last or date.max)
-        return None if last == date.max else last + DAY
+        changes = (None if last == date.max else last + DAY, self.plans.next_change(day))
+        return min(filter(None, changes), default=None)
+
+    def unbroken_since(self, day: date) -> date:
+        """Return the day after the last one, up to `day`, on which it was lapsed or cancelled."""
+        ended = (s for s in self.stretches[: _index_at(self._starts, day)] if s.status in ENDED)
+        return max((s.last + DAY for s in ended if s.last), default=date.min)
 
     def has_rights_from(self, day: date) -> bool:
         """Whether the membership gives rights on `day` or on any later one."""
@@ -135,11 +148,24 @@ class Timeline:
         rejoined = cancellation and end > cancellation.last_day
         return cancellation is not None and not rejoined
 
-    def standing(self, day: date) -> Standing:
+    def standing(self, day: date, removed_starts: Sequence[date] = ()) -> Standing:
+        """`removed_starts` are the days on which removed terms began, where those are known."""
         s = self.at(day)
         entitled, changes_on = s.status in ENTITLED, s.last and s.last + DAY
         dates = (s.access_through, s.covered_through, s.first, changes_on)
-        return Standing(day, s.status, entitled, *dates, self._reason(s))
+        reason = self._reason(s)
+        if s.status in (Status.LAPSED, Status.UPCOMING) and self._lacks_term(day, removed_starts):
+            reason = f"{_was_removed(self.facts.removed)}; without that, {reason}"
+        return Standing(day, s.status, entitled, *dates, reason, self.plans.on(day))
+
+    def _lacks_term(self, day: date, removed_starts: Sequence[date]) -> bool:
+        """Whether the latest term to have begun may be one that was removed."""
+        starts = (term.starts_on for term in self.facts.terms if term.starts_on <= day)
+        latest = max(starts, default=date.min)
+        has_no_dates = len(removed_starts) == 0
+        return bool(self.facts.removed) and (
+            has_no_dates or any(latest <= on <= day for on in removed_starts)
+        )
 
     def _reason(self, s: Stretch) -> str:
         match s.status:
@@ -157,10 +183,22 @@ class Timeline:
                 grace = "an amnesty makes grace last" if is_held else "grace lasts"
                 return f"coverage ended on {s.covered_through}; {grace} through {s.last}"
             case Status.LAPSED:
-                return f"coverage ended on {s.covered_through}, and no grace remains"
+                if self.grace_runs_out_on(s) is None:
+                    return f"an import's status column denied rights from {s.first}"
+                if s.first and s.covered_through and s.first > s.covered_through + DAY:
+                    return f"coverage ended on {s.covered_through}, and grace on {s.first - DAY}"
+                return f"coverage ended on {s.covered_through}, with no grace"
         if s.first:
             return f"cancelled from {s.first}"
-        return "every term was removed"
+        if not self.facts.removed:
+            return "it has no term"
+        return f"{_was_removed(self.facts.removed)}, and no term is left"
+
+
+def _was_removed(term_ids: Sequence[str]) -> str:
+    if len(term_ids) == 1:
+        return f"term {term_ids[0]} was removed"
+    return f"{len(term_ids)} terms were removed, among them {', '.join(term_ids[-2:])}"
 
 
 def _index_at(starts: list[int], day: date) -> int:

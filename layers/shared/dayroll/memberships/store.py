@@ -1,6 +1,6 @@
-"""Memberships in the table, with the indexes that find them by due date, status and member."""
+"""Memberships in the table, with the indexes that find them by due date and by status."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
 
 from pynamodb.attributes import UnicodeAttribute
@@ -11,7 +11,14 @@ from dayroll.aws.rows import Item, Key, RecordAttribute, Row, Versioned, Write, 
 from dayroll.backend import Backend
 from dayroll.errors import UnreadableRecord
 from dayroll.ids import check_id
-from dayroll.memberships.membership import AwaitingTerm, Found, Membership, Tombstone
+from dayroll.memberships.membership import (
+    AwaitingTerm,
+    Found,
+    Membership,
+    Tombstone,
+    even_if_pending,
+)
+from dayroll.memberships.person_store import put_link
 from dayroll.memberships.standing import ENTITLED, Status
 from dayroll.memberships.stored_form import MembershipAttribute
 from dayroll.paging import Page, every
@@ -37,11 +44,6 @@ def _roster_partition(tenant_id: str) -> str:
 
 def _key(tenant_id: str, membership_id: str) -> Key:
     return Key(_roster_partition(tenant_id), check_id("membership_id", membership_id))
-
-
-def _member_link(tenant_id: str, membership: Membership) -> Key:
-    """The door check reads these rows, not an index, so that it sees a new membership at once."""
-    return Key(join_key("MEMBER", tenant_id, membership.facts.member_id), membership.membership_id)
 
 
 def _status_partition(tenant_id: str, status: Status) -> str:
@@ -90,8 +92,12 @@ def enrolled(page: Page[Item]) -> Page[Membership]:
 def put_if_version(tenant_id: str, new: Membership, read: Stored, enrolled: bool) -> list[Write]:
     """Closes the race between a sweep and a write, or between two writes: the loser is refused."""
     key, cache = Key(_roster_partition(tenant_id), new.membership_id), new.cache
+    old = even_if_pending(read.value)
+    # With no terms, `old` may be the stand-in for a damaged record, whose links are not known.
+    linked = old.facts.people if old and old.facts.terms else set()
+    links = [put_link(tenant_id, person, key.sk) for person in sorted(new.facts.people - linked)]
     if not enrolled:
-        return [rows.put_if_version(MembershipRow(*key, pending=new), read.version)]
+        return [rows.put_if_version(MembershipRow(*key, pending=new), read.version), *links]
     row = MembershipRow(
         *key,
         membership=new,
@@ -100,15 +106,7 @@ def put_if_version(tenant_id: str, new: Membership, read: Stored, enrolled: bool
     )
     if cache.next_change:
         row.due_pk, row.due_at = join_key("DUE", tenant_id), cache.next_change.isoformat()
-    writes = [rows.put_if_version(row, read.version)]
-    old = read.value if isinstance(read.value, Membership) else None
-    member_changed = old is not None and old.facts.member_id != new.facts.member_id
-    # With no terms, `old` may be the stand-in for a damaged record, whose link is not known.
-    if old is None or member_changed or not old.facts.terms:
-        writes.append(rows.put(Row(*_member_link(tenant_id, new))))
-    if old and member_changed:
-        writes.append(rows.delete(_member_link(tenant_id, old)))
-    return writes
+    return [rows.put_if_version(row, read.version), *links]
 
 
 def write_tombstone(
@@ -117,7 +115,13 @@ def write_tombstone(
     """Replace the row with a tombstone, unless another write has changed it since it was read."""
     tombstone = Tombstone(last.sequence, last.revision, now)
     row = MembershipRow(*_key(tenant_id, last.membership_id), tombstone=tombstone)
-    return [rows.put_if_version(row, expected_version), rows.delete(_member_link(tenant_id, last))]
+    return [rows.put_if_version(row, expected_version)]
+
+
+def check_version(tenant_id: str, membership_id: str, version: str | None) -> Write:
+    """Closes the race between deleting a person's link and a write that covers them again."""
+    is_as_read = Row.version == version if version else Row.version.does_not_exist()
+    return rows.check(_key(tenant_id, membership_id), is_as_read)
 
 
 class MembershipStore:
@@ -134,12 +138,17 @@ class MembershipStore:
         workspace = workspace_store.pick_from(tenant_id, items).value
         return workspace, [load(items.get(key)) for key in keys]
 
-    def ids_held_by(self, tenant_id: str, member_id: str) -> list[str]:
-        partition = join_key("MEMBER", tenant_id, check_id("member_id", member_id))
-        return [id_of(item) for item in self._table.query_all(Query(partition))]
-
     def roster(self, tenant_id: str, cursor: str | None, limit: int | None) -> Page[Item]:
         return self._table.query(Query(_roster_partition(tenant_id)), cursor, limit)
+
+    def every_membership(
+        self, tenant_id: str, on_unreadable: Callable[[str], object]
+    ) -> Iterator[Membership]:
+        """Read the roster once, holding a megabyte of it at a time."""
+        return every(
+            lambda cursor: enrolled(self.roster(tenant_id, cursor, None)),
+            on_unreadable=on_unreadable,
+        )
 
     def ids_from_zero(self, tenant_id: str) -> list[str]:
         """List the ids that begin with the digit 0."""

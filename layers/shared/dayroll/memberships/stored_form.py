@@ -13,7 +13,7 @@ import msgspec
 from pynamodb.attributes import Attribute
 from pynamodb.constants import STRING
 
-from dayroll.memberships.facts import Cancellation, Facts, Freeze, Term, removed_rejoin
+from dayroll.memberships.facts import Cancellation, Credit, Facts, Freeze, Term, removed_rejoin
 from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.membership import Cache, Membership
 from dayroll.memberships.stamps import (
@@ -61,6 +61,9 @@ class _StoredFacts(_Struct):
     reopened_through: date | None = None
     denied_on: date | None = None
     removed_rejoins: tuple[tuple[int, date], ...] = ()  # Each is a position and a start.
+    plans: dict[int, str] = {}  # By the position of the term.
+    dependants: tuple[str, ...] = ()
+    credits: tuple[Credit, ...] = ()
 
 
 # A stamp is microseconds since 1970. A rejoin term's is (issued_at, rejoined_at, rejoined_on).
@@ -71,7 +74,7 @@ class _StoredStamps(_Struct):
     terms: tuple[_StoredTermStamp | None, ...] = ()  # By position.
     dropped_terms: dict[str, _StoredTermStamp] = {}  # An import with overwrite left these out.
     member_id: int = 0
-    plan: int = 0
+    dependants: int = 0
     older_terms: int = 0
     erased_at: int = 0
     overwritten_at: int = 0
@@ -110,12 +113,16 @@ class MembershipAttribute(Attribute[Membership]):
         facts = Facts(
             f.member_id,
             f.plan,
-            tuple([Term(*term[:6]) for term in f.terms]),
+            tuple(
+                [Term(*term[:6], f.plans.get(position)) for position, term in enumerate(f.terms)]
+            ),
             f.removed,
             f.freezes,
             _unpack_cancellation(f.cancellation, ids) if f.cancellation else None,
             tuple([_unpack_cancellation(cancellation, ids) for cancellation in f.earlier]),
             tuple([removed_rejoin(ids[position], on) for position, on in f.removed_rejoins]),
+            f.dependants,
+            f.credits,
         )
         corrected = frozenset([term.term_id for term in f.terms if term.corrected])
         notes = ImportNotes(corrected, f.removed_starts, f.reopened_through, f.denied_on)
@@ -142,7 +149,7 @@ def _pack(
     stored_facts = _StoredFacts(
         facts.member_id,
         facts.plan,
-        tuple([_StoredTerm(*t, t.term_id in notes.corrected_terms) for t in facts.terms]),
+        tuple([_StoredTerm(*t[:6], t.term_id in notes.corrected_terms) for t in facts.terms]),
         facts.removed,
         facts.freezes,
         pack_cancellation(facts.cancellation) if facts.cancellation else None,
@@ -151,6 +158,9 @@ def _pack(
         notes.reopened_through,
         notes.denied_on,
         tuple([(ids.index(term.term_id), term.starts_on) for term in facts.removed_rejoins]),
+        {position: term.plan for position, term in enumerate(facts.terms) if term.plan},
+        facts.dependants,
+        facts.credits,
     )
     return stored_facts, _pack_stamps(stamps, ids) if stamps else None
 
@@ -180,7 +190,7 @@ def _pack_stamps(stamps: Stamps, ids: Sequence[str]) -> _StoredStamps:
         by_position,
         terms,
         member_id=_micros(stamps.member_id),
-        plan=_micros(stamps.plan),
+        dependants=_micros(stamps.dependants),
         older_terms=_micros(stamps.older_terms),
         erased_at=_micros(stamps.erased_at),
         overwritten_at=_micros(stamps.overwritten_at),
@@ -208,7 +218,7 @@ def _unpack_stamps(stored: _StoredStamps, ids: Sequence[str]) -> Stamps:
         _unpack_cancellation(before, ids) if before else None,
         stored.earlier_before,
     )
-    labels = (_instant(stored.member_id), _instant(stored.plan))
+    labels = (_instant(stored.member_id), _instant(stored.dependants))
     times = map(_instant, (stored.older_terms, stored.erased_at, stored.overwritten_at))
     return Stamps(terms, *labels, log, *times)
 

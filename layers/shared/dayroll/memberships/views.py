@@ -10,7 +10,10 @@ from dayroll.workspaces.workspace import Workspace
 
 @dataclass(frozen=True)
 class TermView:
-    """A term. No `ends_on` means for life. An import denied its rights after any `cut_after`."""
+    """A term. No `ends_on` means for life. An import denied its rights after any `cut_after`.
+
+    With no `plan`, it keeps that of the term before it.
+    """
 
     term_id: str
     starts_on: date
@@ -18,6 +21,16 @@ class TermView:
     grace_days: int | None
     rejoin: bool
     cut_after: date | None
+    plan: str | None
+
+
+@dataclass(frozen=True)
+class CreditView:
+    """Free days, which are spent on the first uncovered days from `granted_on`."""
+
+    credit_id: str
+    days: int
+    granted_on: date
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,7 @@ class MembershipSummary:
     access_through: date | None
     covered_through: date | None
     sequence: int
+    dependants: list[str]
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,7 @@ class MembershipRecord(MembershipSummary):
     terms: list[TermView]
     removed_terms: list[str]
     freezes: list[FreezeView]
+    credits: list[CreditView]
     cancellation: CancellationView | None
     timeline: list[StretchView]
 
@@ -79,7 +94,11 @@ class HeldStanding(Standing):
 
 @dataclass(frozen=True)
 class MemberStanding:
-    """A person's rights. `status` is the best among the memberships that they hold."""
+    """A person's rights. Admit by `entitled`.
+
+    `status` and `plan` are those of the best membership that covers them, which a block does not
+    alter. `blocked_through` is None if a block has no end. `reason` explains the answer.
+    """
 
     member_id: str
     on: date
@@ -87,21 +106,27 @@ class MemberStanding:
     entitled: bool
     access_through: date | None
     memberships: list[HeldStanding]
+    plan: str | None
+    reason: str
+    blocked: bool = False
+    blocked_through: date | None = None
 
 
 def summary(m: Membership) -> MembershipSummary:
     cached = (m.cache.status, m.cache.access_through, m.cache.covered_through)
-    return MembershipSummary(m.membership_id, m.facts.member_id, m.facts.plan, *cached, m.sequence)
+    who = (m.membership_id, m.facts.member_id, m.cached_plan)
+    return MembershipSummary(*who, *cached, m.sequence, list(m.facts.dependants))
 
 
 def record(workspace: Workspace, m: Membership, day: date) -> MembershipRecord:
     facts, timeline = m.facts, Timeline.under(workspace, m.facts)
     return MembershipRecord(
         **vars(summary(m)),
-        standing=timeline.standing(day),
+        standing=timeline.standing(day, m.import_notes.removed_starts),
         terms=[TermView(*term) for term in facts.terms],
         removed_terms=list(facts.removed),
         freezes=[FreezeView(*freeze) for freeze in facts.freezes],
+        credits=[CreditView(*credit) for credit in facts.credits],
         cancellation=CancellationView(facts.cancellation.last_day) if facts.cancellation else None,
         timeline=[StretchView(*stretch[:3]) for stretch in timeline.stretches],
     )

@@ -21,6 +21,8 @@ class EventType(StrEnum):
     REINSTATED = "membership.reinstated"
     CHANGED = "membership.changed"
     EXPIRING = "membership.expiring"
+    BLOCKED = "member.blocked"
+    UNBLOCKED = "member.unblocked"
     PROMOTED = "batch.promoted"
     PAUSED = "schedule.paused"
     BRAKED = "workspace.braked"
@@ -29,7 +31,7 @@ class EventType(StrEnum):
 
 @dataclass(frozen=True)
 class JournalEntry:
-    """One change to a subject: a membership, a stage's key, a schedule or a workspace.
+    """One change to a subject: a membership, a block, a stage's key, a schedule or a workspace.
 
     The entry is a line of that subject's history, and the outbox row of its events.
     """

@@ -177,14 +177,25 @@ class Outbox:
             raise Unavailable("the bus did not take every event; try again")
         return len(events)
 
+    def rewrite_journal(
+        self, tenant_id: str, subject: str, rewrite: Callable[[JournalEntry], JournalEntry]
+    ) -> None:
+        """Alter a subject's entries in place. An unpublished one stays unpublished."""
+        entries = self.whole_journal(tenant_id, subject)
+        self._store.overwrite(new for entry in entries if (new := rewrite(entry)) != entry)
+
+    def send_unpublished(self, tenant_id: str, items: Sequence[Item]) -> None:
+        """Send the events of journal rows that are about to be deleted, or raise Unavailable."""
+        unpublished = Page(self._store.maybe_unpublished(tenant_id, items), None).map(store.load)
+        self.republish([event for entry in unpublished.items for event in entry.events])
+
     def delete_journal(self, tenant_id: str, subject: str, through: int) -> None:
         """Delete a subject's entries up to a position, sending any unpublished events first."""
         found = every(lambda cursor: self._store.of_subject(tenant_id, subject, cursor, None))
         for part in chunks(
             (item for item in found if store.position_of(item) <= through), MAX_PAGE
         ):
-            unpublished = Page(self._store.maybe_unpublished(tenant_id, part), None).map(store.load)
-            self.republish([event for entry in unpublished.items for event in entry.events])
+            self.send_unpublished(tenant_id, part)
             self._store.delete(part)
 
 

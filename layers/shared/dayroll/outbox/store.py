@@ -44,7 +44,7 @@ def _journal_partition(tenant_id: str, subject: str) -> str:
     return join_key("JOURNAL", tenant_id, subject)
 
 
-def _key(tenant_id: str, subject: str, position: int) -> Key:
+def entry_key(tenant_id: str, subject: str, position: int) -> Key:
     return Key(_journal_partition(tenant_id, subject), f"{position:010}")
 
 
@@ -78,7 +78,7 @@ def _put(
     manifest_token: str | None = None,
 ) -> Write:
     """An entry counts as unpublished while it is in the wake index, or its manifest names it."""
-    row = EntryRow(*_key(entry.tenant_id, entry.subject, entry.position), entry=entry)
+    row = EntryRow(*entry_key(entry.tenant_id, entry.subject, entry.position), entry=entry)
     if entry.events:
         row.version = manifest_token
         row.list_pk = join_key("EVENTS", entry.tenant_id)
@@ -99,14 +99,22 @@ class JournalStore:
         """The condition closes the race with an erasure, whose deletes must not be undone."""
         self._table.commit_each([[_put(entry, None, Row.pk.exists())] for entry in entries])
 
+    def overwrite(self, entries: Iterable[JournalEntry]) -> None:
+        """The condition closes the race with an erasure, whose deletes must not be undone."""
+        for entry in entries:
+            key = entry_key(entry.tenant_id, entry.subject, entry.position)
+            self._table.commit([rows.update(key, [EntryRow.entry.set(entry)], Row.pk.exists())])
+
     def committed_under(self, manifest: Manifest) -> list[JournalEntry]:
         """Read a manifest's entries. One with another token is that of a writer who won a race."""
-        keys = [_key(manifest.tenant_id, *place) for place in manifest.positions.items()]
+        keys = [entry_key(manifest.tenant_id, *place) for place in manifest.positions.items()]
         found = self._table.get_many(keys).values()
         return [load(item) for item in found if version_of(item) == manifest.token]
 
     def at_positions(self, tenant_id: str, positions: Mapping[str, range]) -> list[JournalEntry]:
-        keys = (_key(tenant_id, subject, n) for subject, span in positions.items() for n in span)
+        keys = (
+            entry_key(tenant_id, subject, n) for subject, span in positions.items() for n in span
+        )
         return list(map(load, self._table.get_many(keys).values()))
 
     def maybe_unpublished(self, tenant_id: str, items: Sequence[Item]) -> list[Item]:

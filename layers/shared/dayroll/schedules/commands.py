@@ -28,12 +28,14 @@ def create(workspace: Workspace, job: Job, now: datetime) -> Schedule:
 
 def sync_workspace(schedule: Schedule, workspace: Workspace, now: datetime) -> Schedule:
     """Copy the workspace's settings. `next_date` stays, so a new zone repeats or loses no date."""
+    is_resyncing = schedule.is_sweep and workspace.resyncing and not workspace.closed
     schedule = replace(
         schedule,
         company_id=workspace.company_id,
         timezone=workspace.timezone,
         closed=workspace.closed,
         braked_through=braked_through(workspace) if schedule.is_sweep else None,
+        resyncing_since=(schedule.resyncing_since or now) if is_resyncing else None,
     )
     return machine.set_wake_time(schedule, now)
 

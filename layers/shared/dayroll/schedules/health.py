@@ -39,7 +39,8 @@ class ScheduleHealth:
     `ok` is false if it is paused, failing, late, stuck or braked, but not for waiting its turn.
     `failures` and `error` are those of `next_date`, the first scheduled date that is not finished.
     `requests` lists unfinished manual runs, reruns and backfills. `nights` has up to 14 dates that
-    have fallen due, oldest first. A sweep has `braked_through` while its brake needs an operator.
+    have fallen due, oldest first. A sweep has `braked_through` while a mass lapse needs an
+    operator, and `resyncing_since` until a resync ends.
     """
 
     tenant_id: str
@@ -59,6 +60,7 @@ class ScheduleHealth:
     requests: tuple[Occurrence, ...]
     nights: list[Night]
     braked_through: date | None
+    resyncing_since: datetime | None
 
 
 def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
@@ -86,6 +88,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
         requests=schedule.requests,
         nights=nights,
         braked_through=schedule.braked_through if is_braked else None,
+        resyncing_since=schedule.resyncing_since,
     )
 
 

@@ -62,11 +62,12 @@ def next_start(schedule: Schedule, now: datetime) -> datetime | None:
 def stuck_since(schedule: Schedule, now: datetime) -> datetime | None:
     """Return when unfinished work begins to count toward the WorkOverdue alarm.
 
-    A sweep does from its start. Another job may keep continuing, or wait in line, for a day.
+    A sweep or a resync does from its start. Another job may continue, or wait in line, for a day.
     """
     ready = [occurrence for _, occurrence in _startable(schedule, now)]
     if schedule.is_sweep:
-        return min(filter(None, (o.resumed_at or o.started_at for o in ready)), default=None)
+        began = (schedule.resyncing_since, *(o.resumed_at or o.started_at for o in ready))
+        return min(filter(None, began), default=None)
     continuing = [o for o in ready if o.status is OccurrenceStatus.CONTINUING]
     starts = [o.resumed_at or o.started_at for o in continuing]
     starts += [schedule.in_line_since] if ready else []

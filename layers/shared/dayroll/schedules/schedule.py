@@ -136,6 +136,8 @@ class Schedule:
     urgent_through: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
     # A sweep is in trouble through this date, because its workspace's brake needs an operator.
     braked_through: date | None = field(default=None, metadata=SINCE_FORMAT_2)
+    # A sweep has this while its workspace's resync is unfinished.
+    resyncing_since: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
     # This counts the times that it was queued, so that a message names the claim that it is of.
     claims: int = field(default=0, metadata=SINCE_FORMAT_2)
     # When its ready work first found no consumer free. That time is its place in their line.

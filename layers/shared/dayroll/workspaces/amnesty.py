@@ -55,9 +55,9 @@ def started(amnesties: Amnesties, new: Amnesty) -> Amnesties:
 
 
 def ended(amnesties: Amnesties, today: date) -> Amnesties:
-    """Make today the first day without any. Past days keep theirs."""
+    """End the spans in force, or if there are none, drop those to come. Past days keep theirs."""
+    if not any(a.includes(today) for a in amnesties):
+        return tuple(a for a in amnesties if a.first <= today)
     return tuple(
-        replace(a, last=today - DAY, ended=True) if a.last >= today else a
-        for a in amnesties
-        if a.first <= today
+        replace(a, last=today - DAY, ended=True) if a.includes(today) else a for a in amnesties
     )

@@ -2,10 +2,11 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from itertools import takewhile
 from typing import Any
 
 from dayroll.aws import rows
@@ -18,6 +19,7 @@ from dayroll.errors import NotFound
 from dayroll.paging import Page, every
 
 _IDS_IN_A_ROW = 1000  # The longest ids then take 270 KB.
+_DIGESTS_IN_A_ROW = 10_000
 
 
 class ChangeKind(StrEnum):
@@ -25,17 +27,18 @@ class ChangeKind(StrEnum):
 
     IMPORT = "import"
     SETTINGS = "settings"
+    CREDIT = "credit"
     UNDO = "undo"
 
 
 @dataclass(frozen=True)
 class BulkChange:
-    """An import, a change of settings or an undo, in one workspace.
+    """An import, a change of settings, a bulk credit or an undo, in one workspace.
 
     `counts` has how many memberships it `created` and `changed`, and how many `gain` and `lose`
     rights, as they were worked out beforehand. It is not `finished` while it runs, or if it was
-    interrupted. `undoes` and `undone_by` are other changes' ids. `file_digest` identifies what an
-    import's file held.
+    interrupted. `undoes` and `undone_by` are other changes' ids. `source` identifies what an
+    import's file held, or is a credit's id.
     """
 
     change_id: str
@@ -49,7 +52,7 @@ class BulkChange:
     new_settings: dict[str, Any] = field(default_factory=dict)
     undoes: str | None = None
     undone_by: str | None = None
-    file_digest: str | None = None
+    source: str | None = None
 
 
 class ChangeRow(Row):
@@ -58,6 +61,10 @@ class ChangeRow(Row):
 
 class TargetsRow(Row):
     revisions = RecordAttribute(dict[str, int])
+
+
+class StatedTermsRow(Row):
+    digests = RecordAttribute(list[int])
 
 
 def _key(tenant_id: str, change_id: str) -> Key:
@@ -86,6 +93,12 @@ class ChangeLog:
 
     def latest(self, tenant_id: str) -> BulkChange | None:
         return next(every(lambda cursor: self.page(tenant_id, cursor, 1)), None)
+
+    def interrupted(self, tenant_id: str, kind: ChangeKind, source: str) -> BulkChange | None:
+        """An interrupted change keeps its id when it is run again, so one undo covers both."""
+        latest = self.latest(tenant_id)
+        is_it = latest and not latest.finished and (latest.kind, latest.source) == (kind, source)
+        return latest if is_it else None
 
     def get(self, tenant_id: str, change_id: str) -> Versioned[BulkChange]:
         row = self._table.get(ChangeRow, _key(tenant_id, change_id))
@@ -142,3 +155,26 @@ class ChangeLog:
             for membership_id, revision in TargetsRow.load(item).revisions.items():
                 found[membership_id] = min(revision, found.get(membership_id, revision))
         return dict(sorted(found.items()))
+
+    def add_stated_terms(self, change: BulkChange, digests: Iterable[int]) -> None:
+        """Store which terms an import's file had, as it writes none that is stored already."""
+        partition = join_key("STATED", change.tenant_id, change.change_id)
+        for number, part in enumerate(chunks(digests, _DIGESTS_IN_A_ROW)):
+            row = StatedTermsRow(partition, str(number), format=2, digests=part)
+            self._table.commit([rows.put(row)])
+
+    def terms_stated_after(self, change: BulkChange) -> set[int]:
+        """Return the digests of the terms in later imports of other files that still stand."""
+        newest_first = every(lambda cursor: self.page(change.tenant_id, cursor, 100))
+        later = takewhile(lambda other: other.change_id != change.change_id, newest_first)
+        return {
+            digest
+            for other in later
+            if other.kind is ChangeKind.IMPORT
+            and not other.undone_by
+            and other.source != change.source
+            for item in self._table.query_all(
+                Query(join_key("STATED", change.tenant_id, other.change_id))
+            )
+            for digest in StatedTermsRow.load(item).digests
+        }

@@ -175,6 +175,8 @@ class Workspaces:
     ) -> tuple[AppliedSettings, list[Write]]:
         """Preview a change, and make its record. Closing and reopening have none."""
         effect = self._preview(old, new) if changes_rights(old, new) else RightsEffect()
+        if undoes and changes_rights(old, new):  # What was confirmed no longer stands.
+            new = replace(new, confirmed_on=None)
         if confirm and effect.loses:
             new = replace(new, confirmed_on=new.today(self._backend.clock.now()))
         before, after = settings_of(old), settings_of(new)

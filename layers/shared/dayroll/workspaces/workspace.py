@@ -22,10 +22,11 @@ class Workspace:
     """A tenant's settings and amnesties.
 
     `rules_changed_at` is when anything that sweeps apply last changed. `brake_percent` is None if
-    the brake is off. The brake counts no lapse through `confirmed_on`, the date of the last
-    confirmed change of settings that took rights away. `locked_out_on` is the last date on which
-    its amnesty ran out on as many as trip it. New events' sequences are above `sequence_floor`,
-    and `resyncing` is true until every membership has had one.
+    the brake is off. The brake counts no lapse through `confirmed_on`, the last date on which
+    someone confirmed a loss of rights. `locked_out_on` is the last date on which a mass lapse went
+    through after an amnesty. New events' sequences are above `sequence_floor`, and `resyncing` is
+    true until every membership has had one. A person's first block continues from
+    `erased_block_sequence`, in case they were blocked before an erasure.
     """
 
     tenant_id: str
@@ -42,6 +43,8 @@ class Workspace:
     locked_out_on: date | None = field(default=None, metadata=SINCE_FORMAT_2)
     sequence_floor: int = field(default=0, metadata=SINCE_FORMAT_2)
     resyncing: bool = field(default=False, metadata=SINCE_FORMAT_2)
+    erased_block_sequence: int = field(default=0, metadata=SINCE_FORMAT_2)
+    deleting: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
     def today(self, now: datetime) -> date:
         """Return the business date at an instant, in this workspace's zone."""
@@ -104,6 +107,8 @@ class WorkspaceSettings:
 
     def applied_to(self, old: Workspace | None, now: datetime) -> Workspace:
         """Return the workspace with these settings. Raises InvalidInput for a bad one."""
+        if old and old.deleting:
+            raise Conflict(f"workspace {old.tenant_id!r} is being deleted")
         new = old or self._new_workspace()
         if self.timezone is not None:
             new = replace(new, timezone=check_zone(self.timezone))

@@ -2,8 +2,9 @@
 
 from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import AmnestyIn, Id, Limit, PreviewableIn
+from dayroll.api.schemas import AmnestyIn, BulkCreditIn, Id, Limit, PreviewableIn
 from dayroll.errors import InvalidInput
+from dayroll.memberships.bulk_credit import CreditReport
 from dayroll.memberships.undo.service import UndoReport
 from dayroll.paging import Page
 from dayroll.workspaces.change_log import BulkChange
@@ -11,7 +12,7 @@ from dayroll.workspaces.workspace import Workspace
 
 router = Router()
 
-MOST_UNDONE_IN_A_CALL = 10_000  # One partition takes about this many in the gateway's 30 seconds.
+MOST_WRITTEN_IN_A_CALL = 10_000  # One partition takes about this many in the gateway's 30 seconds.
 
 
 @router.operation("PUT", f"{WORKSPACE}/amnesty", Role.OPERATOR)
@@ -28,7 +29,7 @@ def end_amnesty(tenant_id: Id) -> Workspace:
 
 @router.operation("GET", f"{WORKSPACE}/changes", Role.READER)
 def list_changes(tenant_id: Id, cursor: str | None = None, limit: Limit = 100) -> Page[BulkChange]:
-    """List imports, changes of settings and undos, newest first"""
+    """List bulk changes, newest first"""
     return router.app.changes.page(tenant_id, cursor, limit)
 
 
@@ -42,9 +43,17 @@ def get_change(tenant_id: Id, change_id: Id) -> BulkChange:
 def undo_change(tenant_id: Id, change_id: Id, body: PreviewableIn | None = None) -> UndoReport:
     """Put back what a bulk change replaced, keeping what was written since"""
     changes, how = router.app.changes, body or PreviewableIn()
-    if len(changes.membership_ids(tenant_id, change_id)) > MOST_UNDONE_IN_A_CALL:
+    if len(changes.membership_ids(tenant_id, change_id)) > MOST_WRITTEN_IN_A_CALL:
         raise InvalidInput(
-            f"the change wrote over {MOST_UNDONE_IN_A_CALL:,} memberships, which is too many for "
+            f"the change wrote over {MOST_WRITTEN_IN_A_CALL:,} memberships, which is too many for "
             "one call; use `dayroll changes undo`"
         )
     return changes.undo(tenant_id, change_id, **how.model_dump(), actor=router.actor)
+
+
+@router.operation("POST", f"{WORKSPACE}/credits", Role.OPERATOR)
+def credit_everyone(tenant_id: Id, body: BulkCreditIn) -> CreditReport:
+    """Give free days to every membership that is active today"""
+    return router.app.credits.give_to_all(
+        tenant_id, **body.model_dump(), at_most=MOST_WRITTEN_IN_A_CALL, actor=router.actor
+    )

@@ -7,7 +7,9 @@ from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import (
     CancellationIn,
     Counted,
+    CreditIn,
     Day,
+    DependantsIn,
     FreezeEndIn,
     FreezeIn,
     Id,
@@ -21,6 +23,7 @@ from dayroll.clock import DAY, check_date
 from dayroll.errors import InvalidInput
 from dayroll.memberships.forecast import Forecast
 from dayroll.memberships.history import HistoryEntry
+from dayroll.memberships.report import MonthFigures, parse_month
 from dayroll.memberships.standing import Standing, Status
 from dayroll.memberships.views import MembershipRecord, MembershipSummary, MemberStanding
 from dayroll.paging import MAX_PAGE, Page
@@ -60,7 +63,7 @@ def forecast(
 
 @router.operation("GET", f"{WORKSPACE}/members/<member_id>/standing", Role.READER)
 def get_member_standing(tenant_id: Id, member_id: Id, on: Day | None = None) -> MemberStanding:
-    """The door check, over all that a person holds"""
+    """The door check, over all that covers a person, and their block"""
     return router.app.memberships.member_standing(tenant_id, member_id, on)
 
 
@@ -110,7 +113,7 @@ def remove_term(
 
 @router.operation("POST", f"{MEMBERSHIP}/renewals", Role.STAFF)
 def renew(tenant_id: Id, membership_id: Id, body: RenewalIn) -> MembershipRecord:
-    """Renew by a period such as P1M"""
+    """Renew by a period such as P1M, or to the end of the membership year"""
     return router.app.memberships.renew(
         tenant_id, membership_id, **body.model_dump(), actor=router.actor
     )
@@ -161,6 +164,36 @@ def remove_freeze(tenant_id: Id, membership_id: Id, starts_on: Day) -> Membershi
     return router.app.memberships.end_freeze(
         tenant_id, membership_id, starts_on, before, actor=router.actor
     )
+
+
+@router.operation("PUT", f"{MEMBERSHIP}/dependants", Role.STAFF)
+def put_dependants(tenant_id: Id, membership_id: Id, body: DependantsIn) -> MembershipRecord:
+    """Replace the people who share the holder's standing"""
+    return router.app.memberships.set_dependants(
+        tenant_id, membership_id, **body.model_dump(), actor=router.actor
+    )
+
+
+@router.operation("PUT", f"{MEMBERSHIP}/credits/<credit_id>", Role.STAFF)
+def put_credit(tenant_id: Id, membership_id: Id, credit_id: Id, body: CreditIn) -> MembershipRecord:
+    """Give free days, which are spent on the next uncovered days"""
+    return router.app.memberships.put_credit(
+        tenant_id, membership_id, credit_id, body.days, actor=router.actor
+    )
+
+
+@router.operation("DELETE", f"{MEMBERSHIP}/credits/<credit_id>", Role.STAFF)
+def remove_credit(tenant_id: Id, membership_id: Id, credit_id: Id) -> MembershipRecord:
+    """Take a credit back"""
+    return router.app.memberships.remove_credit(
+        tenant_id, membership_id, credit_id, actor=router.actor
+    )
+
+
+@router.operation("GET", f"{WORKSPACE}/report", Role.READER)
+def report(tenant_id: Id, first: str, last: str) -> Page[MonthFigures]:
+    """Who had rights at each month's end, who joined and who left, from one month to another"""
+    return router.app.reports.monthly(tenant_id, parse_month(first), parse_month(last))
 
 
 @router.operation("POST", f"{MEMBERSHIP}/erasure", Role.STAFF)

@@ -7,6 +7,7 @@ from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import ChangedWorkspace, Day, Id, Limit, RepublishIn, WorkspaceIn
 from dayroll.paging import Page
+from dayroll.schedules.schedule import Occurrence
 from dayroll.workspaces.events import Republished
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
@@ -31,6 +32,12 @@ def put_workspace(tenant_id: Id, body: WorkspaceIn) -> ChangedWorkspace:
     listed = {name: getattr(applied.effect, name)[:_MOST_IDS_LISTED] for name in ("gains", "loses")}
     effect = replace(applied.effect, **listed)
     return ChangedWorkspace(**vars(applied.workspace), effect=effect, change_id=applied.change_id)
+
+
+@router.operation("DELETE", WORKSPACE, Role.OPERATOR, status=202)
+def delete_workspace(tenant_id: Id) -> Occurrence:
+    """Terminate a closed workspace's members, and delete all that is stored of it"""
+    return router.app.deletions.request(tenant_id, actor=router.actor)
 
 
 @router.operation("GET", WORKSPACE, Role.READER)

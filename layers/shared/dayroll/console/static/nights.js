@@ -22,6 +22,6 @@ export const legend = () =>
 export function trouble(schedule) {
   if (schedule.closed) return "Closed";
   if (schedule.paused) return `Paused: ${schedule.paused.reason}`;
-  if (schedule.braked_through) return `Braked: too many lapses at once, held through ${schedule.braked_through}`;
+  if (schedule.braked_through) return `Braked, or locked out after an amnesty, through ${schedule.braked_through}`;
   return schedule.error ?? (schedule.ok ? "" : "Behind schedule");
 }

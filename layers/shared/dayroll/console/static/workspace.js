@@ -129,10 +129,15 @@ async function forecast(base, member) {
 }
 
 function events(base, member) {
+  const about = (e) => {
+    if (e.membership_id) return member(e.membership_id);
+    const name = e.pipeline_stage ?? e.job;
+    return name ? link(`${base}/days/${e.business_date}`, name) : e.member_id;
+  };
   const row = (e) => [
     e.detected_on ?? e.business_date,
     e.type,
-    e.type.startsWith("workspace.") ? "" : e.membership_id ? member(e.membership_id) : link(`${base}/days/${e.business_date}`, e.pipeline_stage ?? e.job),
+    about(e),
     e.status && badge(e.status),
   ];
   return paged(`${base}/events`, {}, (items) => table(["Date", "Event", "About", "Status"], items.map(row), "No events yet."));

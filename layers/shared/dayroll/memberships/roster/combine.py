@@ -17,10 +17,11 @@ from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
 _NO_DENIALS: Mapping[str, StatedStatus] = MappingProxyType({})
 
 
-def combine_rows(rows: Sequence[RosterRow]) -> FileMembership:
+def combine_rows(rows: Sequence[RosterRow], today: date) -> FileMembership:
+    """`rows` are in the file's order. The first person is the holder, and the rest dependants."""
     terms, denying_statuses = _terms([row for row in rows if not row.exported.is_removed])
     latest_first = sorted(rows, key=lambda row: row.term.starts_on, reverse=True)
-    member_id = next((row.member_id for row in latest_first if row.member_id), None)
+    member_id = next((row.member_id for row in rows if row.member_id), None)
     exported = [row.exported for row in latest_first]
     removed = [row.term for row in rows if row.exported.is_removed]
 
@@ -31,25 +32,44 @@ def combine_rows(rows: Sequence[RosterRow]) -> FileMembership:
     first = rows[0]
     facts = Facts(
         member_id or first.membership_id,
-        next((row.plan for row in latest_first if row.plan), None),
+        None,
         terms,
         tuple(sorted({term.term_id for term in removed})),
         next((row.freezes for row in exported if row.freezes), ()),
         next((cancellation(row.cancelled_after) for row in exported if row.cancelled_after), None),
         next((tuple(map(cancellation, row.earlier)) for row in exported if row.earlier), ()),
         sorted_terms(removed_rejoin(t.term_id, t.starts_on) for t in removed if t.rejoin),
+        _dependants(rows, member_id, today) if rows[1:] else first.exported.dependants,
+        next((row.credits for row in exported if row.credits), ()),
     )
     where = (first.line_number, first.membership_id)
-    return FileMembership(*where, facts, bool(member_id), denying_statuses, first.exported.sequence)
+    from_export = (first.exported.sequence, first.exported.blocks)
+    return FileMembership(*where, facts, bool(member_id), denying_statuses, *from_export)
+
+
+def _dependants(rows: Sequence[RosterRow], holder: str | None, today: date) -> tuple[str, ...]:
+    """While any row gives rights, someone whose own rows give none has left the household."""
+    live = [
+        row
+        for row in rows
+        if row.status.meaning in (FileStatus.ACTIVE, FileStatus.TERM_END)
+        and day_number(row.term.ends_on) >= day_number(today)
+    ]
+    people = {row.member_id for row in live or rows if row.member_id and row.member_id != holder}
+    return tuple(sorted(people.union(*(row.exported.dependants for row in rows))))
 
 
 def renewed_through(rows: Sequence[RosterRow], period: str, today: date) -> list[RosterRow]:
     """Lengthen the latest term by whole periods, until it covers today."""
-    *older, latest = sorted(rows, key=lambda row: day_number(row.term.ends_on))
+    *_, latest = sorted(rows, key=lambda row: day_number(row.term.ends_on))
     assert latest.term.ends_on
     after, step = latest.term.ends_on + DAY, parse_period(period)
     ends_on = next(day for n in count(1) if (day := after + step * n - DAY) >= today)
-    return [*older, latest._replace(term=latest.term._replace(ends_on=ends_on))]
+    same = latest.term[:3]  # A household has a row of that term for each person.
+    return [
+        row._replace(term=row.term._replace(ends_on=ends_on)) if row.term[:3] == same else row
+        for row in rows
+    ]
 
 
 def _terms(rows: Sequence[RosterRow]) -> tuple[tuple[Term, ...], Mapping[str, StatedStatus]]:
@@ -60,9 +80,9 @@ def _terms(rows: Sequence[RosterRow]) -> tuple[tuple[Term, ...], Mapping[str, St
     # term the same id however the file's rows are ordered.
     for row in sorted(rows, key=_longest_first) if rows[1:] else rows:
         term, status = row.term, row.status
-        if (term, status[:2]) in seen:
+        if (identity := (term._replace(plan=None), status[:2])) in seen:
             continue
-        seen.add((term, status[:2]))
+        seen.add(identity)
         if term.term_id in terms:
             if row.exported.term_id:
                 raise InvalidInput(f"term {term.term_id!r} is given twice, differently")

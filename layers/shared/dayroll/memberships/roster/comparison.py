@@ -42,8 +42,7 @@ class Comparison:
         self._fields, self._overwrite = roster.fields, overwrite
         self._cause = Cause("import", actor)
         self._padded_ids = PaddedIds(self._store, tenant_id)
-        # Subscribers start from an export of the first import, so that one announces no one.
-        self._announces = self._store.has_had_memberships(tenant_id)
+        self._is_first_import = not self._store.has_had_memberships(tenant_id)
 
     def targets(self, chunk: list[FileMembership]) -> list[Target]:
         """Count a chunk in `report`, and return an edit for each membership that differs."""
@@ -83,7 +82,7 @@ class Comparison:
         self.report.statuses[status] = self.report.statuses.get(status, 0) + 1
         if (old := found.facts if isinstance(found, Membership) else None) != new:
             before = who_has_rights(moment.workspace, old, moment.day)
-            after = {new.member_id} if status in ENTITLED else set()
+            after = new.people if status in ENTITLED else set()
             add_to_effect(self.report.effect, membership_id, before, after)
 
     def ask_about_ids(
@@ -92,7 +91,7 @@ class Comparison:
         """Pair each membership with the stored one, asking where an id may mean someone else."""
         workspace, pairs = self._read(chunk)
         zeros, in_file = self._roster.options.leading_zeros, self._roster.tenants[self._tenant_id]
-        if self._announces and zeros != "different":
+        if not self._is_first_import and zeros != "different":
             new_ids = [m.membership_id for m, found in pairs if found is None]
             twins = self._padded_ids.stored_twins(new_ids)
             twins = {name: twin for name, twin in twins.items() if twin not in in_file}
@@ -134,7 +133,9 @@ class Comparison:
         if not (merged := self._merge(from_file, found, moment)):
             return None
         draft, workspace = merged.draft, moment.workspace
-        announce = self._announces and Timeline.under(workspace, draft.facts).has_rights_from(
+        # Subscribers start from an export of the first import, unless a resync has started them.
+        is_followed = not self._is_first_import or workspace.sequence_floor > 0
+        announce = is_followed and Timeline.under(workspace, draft.facts).has_rights_from(
             moment.day
         )
         return draft._replace(announce=announce, min_sequence=from_file.sequence)
@@ -144,10 +145,8 @@ class Comparison:
         if isinstance(found, Tombstone) and not self._overwrite:
             return None
         old = draft_of(found, from_file.membership_id)
-        if _is_emptied(found):  # Its member and plan came from the import that was undone.
-            old = old._replace(
-                facts=replace(old.facts, member_id=from_file.membership_id, plan=None)
-            )
+        if _is_emptied(found):  # Its member came from the import that was undone.
+            old = old._replace(facts=replace(old.facts, member_id=from_file.membership_id))
         rules = MergeRules(moment.day, moment.workspace, self._fields, self._overwrite)
         merged = merge(old if even_if_pending(found) else None, from_file, rules)
         facts = merged.draft.facts

@@ -1,11 +1,14 @@
 """A roster as CSV rows, one to a term, that import again unchanged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 
+from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Freeze
 from dayroll.memberships.membership import Membership
+from dayroll.memberships.roster.list_cells import blocks_cell, list_cell
 from dayroll.memberships.standing import Timeline
+from dayroll.memberships.term_plans import plans_by_term
 from dayroll.workspaces.workspace import Workspace
 
 EXPORT_HEADER = (
@@ -13,20 +16,25 @@ EXPORT_HEADER = (
     *("cut_after", "rejoin", "rejoin_ended", "term_removed"),
     *("cancelled_after", "earlier_cancellations", "freezes"),
     *("standing", "entitled", "access_through", "event_sequence"),
+    *("dependant_ids", "day_credits", "member_blocks"),
 )
 
 
 def export_rows(
-    membership: Membership, workspace: Workspace, today: date
+    membership: Membership, blocks: Mapping[str, Block], workspace: Workspace, today: date
 ) -> Iterator[tuple[object, ...]]:
     facts = membership.facts
     standing = Timeline.under(workspace, facts).standing(today)
-    who = (membership.membership_id, facts.member_id, facts.plan)
+    who = (membership.membership_id, facts.member_id)
+    plans = plans_by_term(facts)
     rest = (
         facts.cancellation and facts.cancellation.last_day,
         " & ".join(str(cancellation.last_day) for cancellation in facts.earlier),
         " & ".join(map(_freeze_text, facts.freezes)),
         *(standing.status, standing.entitled, standing.access_through, membership.sequence),
+        list_cell(facts.dependants),
+        list_cell(facts.credits),
+        blocks_cell([blocks[person] for person in sorted(facts.people) if person in blocks]),
     )
 
     def ended_by(term_id: str) -> str:
@@ -34,12 +42,13 @@ def export_rows(
 
     for term in facts.terms:
         dates = (term.starts_on, term.ends_on or "lifetime", term.grace_days, term.cut_after)
-        yield (*who, term.term_id, *dates, term.rejoin or None, ended_by(term.term_id), None, *rest)
+        rejoins = (term.rejoin or None, ended_by(term.term_id))
+        yield (*who, plans[term.term_id], term.term_id, *dates, *rejoins, None, *rest)
     rejoined_on = {term.term_id: term.starts_on for term in facts.removed_rejoins}
     for term_id in facts.removed:
         start = rejoined_on.get(term_id)
         rejoin = (True, ended_by(term_id)) if start else (None, None)
-        yield (*who, term_id, start, None, None, None, *rejoin, True, *rest)
+        yield (*who, None, term_id, start, None, None, None, *rejoin, True, *rest)
 
 
 def _freeze_text(freeze: Freeze) -> str:

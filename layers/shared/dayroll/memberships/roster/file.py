@@ -81,13 +81,16 @@ def parse_roster(
         if renewal and questions.is_active_but_lapsed(own, rules := reader.rules[tenant]):
             own = renewed_through(own, renewal, rules.today)
         try:
-            tenants.setdefault(tenant, {})[membership_id] = combine_rows(own)
+            tenants.setdefault(tenant, {})[membership_id] = combine_rows(
+                own, reader.rules[tenant].today
+            )
         except InvalidInput as error:
             findings.add(error, own[-1].line_number)
     reading = layout.reading(reader.skipped, dates.order)
     skipped = sum(map(len, reading.skipped.values()))
     other_id = questions.id_columns_answer(layout) if checks_people else None
-    fields = frozenset(layout.fields)
+    states_households = options.shared_ids and "member_id" in layout.fields
+    fields = frozenset([*layout.fields, *["dependant_ids"] * states_households])
     return Roster(tenants, reader.timezones, fields, skipped, reading, options, other_id)
 
 

@@ -1,6 +1,6 @@
 """What a file changes in a membership. A file may be old, so by default it only adds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.status_words import STATUS_FIELDS
 from dayroll.memberships.roster.statuses import deny, lift_denial, may_regain_rights, terms_to_deny
+from dayroll.memberships.term_plans import plans_by_term
 from dayroll.workspaces.workspace import Workspace
 
 
@@ -64,9 +65,11 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
 
 def _includes(facts: Facts, wanted: Facts) -> bool:
     """Whether `facts` has all that `wanted` has. It may have further terms."""
-    return set(wanted.terms) <= set(facts.terms) and (
-        (facts.member_id, facts.freezes, facts.cancellations)
-        == (wanted.member_id, wanted.freezes, wanted.cancellations)
+    terms, wanted_terms = ({term._replace(plan=None) for term in f.terms} for f in (facts, wanted))
+    has_all = wanted_terms <= terms and wanted.people <= facts.people
+    return has_all and (facts.freezes, facts.cancellations) == (
+        wanted.freezes,
+        wanted.cancellations,
     )
 
 
@@ -114,10 +117,20 @@ def _add_only(stored: Draft, new: Facts, membership_id: str, file_is_older: bool
         removed=tuple(sorted({*old.removed, *(t for t in new.removed if t not in terms)})),
         removed_rejoins=_removed_rejoins(old, new, terms),
         member_id=new.member_id if old.member_id == membership_id else old.member_id,
-        plan=(old.plan or new.plan) if file_is_older else (new.plan or old.plan),
     )
+    stored_plans = plans_by_term(old)
+    keeps_plan = {
+        name for name, plan in stored_plans.items() if plan and (file_is_older or name in corrected)
+    }
+    facts = _with_plans(facts, old, [term for term in new.terms if term.term_id not in keeps_plan])
     if file_is_older:
         return facts
+    credits = {credit.credit_id: credit for credit in (*new.credits, *old.credits)}
+    facts = replace(facts, credits=tuple(sorted(credits.values())))
+    # Once a write has said who is covered, a file could only bring back someone who has left.
+    if stored.stamps.dependants <= stored.stamps.overwritten_at and facts.member_id in new.people:
+        people = new.people.union(old.dependants) - {facts.member_id}
+        facts = replace(facts, dependants=tuple(sorted(people))) if people - facts.people else facts
     starts = {freeze.starts_on for freeze in old.freezes}
     for freeze in (freeze for freeze in new.freezes if freeze.starts_on not in starts):
         facts = edits.freeze(facts, freeze)
@@ -136,17 +149,33 @@ def _overwrite(stored: Draft, new: Facts, fields: frozenset[str]) -> Draft:
     facts = replace(
         old,
         member_id=new.member_id,
-        plan=new.plan or old.plan,
         terms=sorted_terms(map(fill_missing, new.terms)),
         removed=tuple(sorted({*old.removed, *new.removed})),
         removed_rejoins=_removed_rejoins(old, new, ()),
         freezes=new.freezes if "freezes" in fields else old.freezes,
+        dependants=new.dependants if "dependant_ids" in fields else old.dependants,
+        credits=new.credits if "day_credits" in fields else old.credits,
     )
+    facts = _with_plans(facts, old, new.terms)
     if "cancelled_after" in fields:
         facts = _with_cancellations_of(facts, new)
     unchanged = {term.term_id for term in facts.terms if old_terms.get(term.term_id) == term}
     notes = stored.import_notes
     return Draft(facts, replace(notes, corrected_terms=notes.corrected_terms & unchanged))
+
+
+def _with_plans(facts: Facts, old: Facts, from_file: Iterable[Term]) -> Facts:
+    """Give terms the plans that the file states. A stored term that inherits that plan stays so."""
+    stated = {term.term_id: term.plan for term in from_file if term.plan}
+    stored = {term.term_id: term.plan for term in old.terms}
+    terms, inherited = [], facts.plan
+    for term in facts.terms:
+        plan = stored.get(term.term_id, term.plan)
+        if stated.get(term.term_id, plan or inherited) != (plan or inherited):
+            plan = stated[term.term_id]
+        terms.append(term._replace(plan=plan))
+        inherited = plan or inherited
+    return replace(facts, terms=tuple(terms))
 
 
 def _removed_rejoins(old: Facts, new: Facts, kept_ids: Collection[str]) -> tuple[Term, ...]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dayroll.files.options import FileOptions
 from dayroll.files.reading import Reading
+from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.roster.status_words import StatedStatus
 from dayroll.workspaces.rights_effect import RightsEffect
@@ -29,6 +30,7 @@ class FileMembership(NamedTuple):
     has_member_id: bool  # If false, `facts.member_id` is only the default.
     denying_statuses: Mapping[str, StatedStatus]  # By term id, where not active.
     sequence: int
+    blocks: tuple[Block, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,10 @@ from dayroll.files.findings import Findings, Question
 from dayroll.files.layout import Layout, column_answer
 from dayroll.files.options import FileOptions
 from dayroll.ids import check_id, check_name
-from dayroll.memberships.facts import Freeze, Term
-from dayroll.memberships.roster.columns import EXPORT_FIELDS, is_export
+from dayroll.memberships.block import Block
+from dayroll.memberships.facts import Credit, Freeze, Term
+from dayroll.memberships.roster import list_cells
+from dayroll.memberships.roster.columns import EXPORT_FIELDS, LIST_FIELDS, is_export
 from dayroll.memberships.roster.records import LocalRules
 from dayroll.memberships.roster.status_words import (
     STATUS_FIELDS,
@@ -39,6 +41,9 @@ class Exported(NamedTuple):
     cancelled_after: date | None = None
     freezes: tuple[Freeze, ...] = ()
     sequence: int = 0
+    dependants: tuple[str, ...] = ()
+    credits: tuple[Credit, ...] = ()
+    blocks: tuple[Block, ...] = ()
 
 
 class RosterRow(NamedTuple):
@@ -46,7 +51,6 @@ class RosterRow(NamedTuple):
     tenant_id: str
     membership_id: str
     member_id: str | None
-    plan: str | None
     person: str  # An email address or a name, read only to notice rows of different people.
     term: Term  # For a removed term, only the id and a rejoin's start mean anything.
     status: StatedStatus
@@ -78,7 +82,9 @@ class RowReader:
         self._rules_of, self._statuses = rules_of, StatusReader(options)
         self._is_export = is_export(layout)
         self._status_fields = [field for field in STATUS_FIELDS if field in layout.fields]
-        self._has_export_fields = any(field in layout.fields for field in EXPORT_FIELDS)
+        self._has_export_fields = any(
+            field in layout.fields for field in (*EXPORT_FIELDS, *LIST_FIELDS)
+        )
         self._status = cache(self._read_status)
 
     def rows(self, default_tenant: str | None) -> Iterator[RosterRow]:
@@ -127,6 +133,7 @@ class RowReader:
         for question in questions + status_questions:
             self._findings.add(question, number)
         grace = self._optional("grace_days", cells)
+        plan = readable("plan", cells.get("plan", ""))
         term = Term(
             exported.term_id or starts_on.isoformat(),
             starts_on,
@@ -134,14 +141,13 @@ class RowReader:
             whole_number("grace_days", grace) if grace else None,
             exported.rejoin,
             exported.cut_after,
+            (plan if self._is_export else " ".join(plan.split())) or None,
         ).checked()
-        plan = readable("plan", cells.get("plan", ""))
         return RosterRow(
             number,
             tenant,
             self._membership_id(cells["membership_id"]),
             self._optional_id("member_id", cells),
-            (plan if self._is_export else " ".join(plan.split())) or None,
             "" if is_blank(person := cells.get("person", "")) else person.casefold(),
             term,
             status,
@@ -214,6 +220,9 @@ class RowReader:
             min(dates("cancelled_after"), default=None),
             self._freezes(self._optional("freezes", cells)),
             whole_number("event_sequence", self._optional("event_sequence", cells) or "0"),
+            list_cells.parse_dependants(self._optional("dependant_ids", cells)),
+            list_cells.parse_credits(self._optional("day_credits", cells)),
+            list_cells.parse_blocks(self._optional("member_blocks", cells)),
         )
 
     def _freezes(self, text: str | None) -> tuple[Freeze, ...]:

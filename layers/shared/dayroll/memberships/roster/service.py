@@ -16,10 +16,12 @@ from dayroll.files.findings import Findings, Question
 from dayroll.files.options import FileOptions
 from dayroll.files.writing import write_csv
 from dayroll.memberships import store
-from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
+from dayroll.memberships.block import Block
+from dayroll.memberships.people.blocking import add_imported_block, blocks_in_force, may_import_over
+from dayroll.memberships.person_store import read_person
+from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded, term_digest
 from dayroll.memberships.roster.export import EXPORT_HEADER, export_rows
 from dayroll.memberships.roster.records import ImportReport, LocalRules, Roster
-from dayroll.paging import every
 from dayroll.workspaces.change_log import BulkChange, ChangeKind, ChangeLog
 from dayroll.workspaces.rights_effect import counts_of, require_confirmation
 
@@ -92,25 +94,36 @@ class Rosters:
         if not dry_run:
             require_confirmation({report.tenant_id: report.effect for report, _ in todo}, confirm)
             for report, targets in todo:
-                if record := self._record(roster, report, bool(targets), actor):
+                blocks = self._new_blocks(roster, report.tenant_id)
+                if record := self._record(roster, report, bool(targets or blocks), actor):
                     report.change_id = record.change_id
+                    for block in blocks:  # Blocks go first, so that nobody is let in meanwhile.
+                        add_imported_block(self._backend, record, block)
                     apply_recorded(self._backend, record, targets, confirm, progress)
         return [report for report, _ in todo]
+
+    def _new_blocks(self, roster: Roster, tenant_id: str) -> list[Block]:
+        stated = {b.member_id: b for m in roster.tenants[tenant_id].values() for b in m.blocks}
+        table = self._backend.table
+        return [
+            b
+            for name, b in stated.items()
+            if may_import_over(read_person(table, tenant_id, name)[1].value)
+        ]
 
     def _record(
         self, roster: Roster, report: ImportReport, has_edits: bool, actor: str | None
     ) -> BulkChange | None:
-        """An interrupted import that is run again keeps its id, so one undo takes back both."""
         log, tenant_id = ChangeLog(self._backend), report.tenant_id
         stated = [(m.membership_id, m.facts) for m in roster.tenants[tenant_id].values()]
         digest = sha256(msgspec.json.encode(stated)).hexdigest()[:16]
-        latest = log.latest(tenant_id)
-        if latest and not latest.finished and latest.file_digest == digest:
-            return latest
-        if not has_edits:
-            return None
+        if (interrupted := log.interrupted(tenant_id, ChangeKind.IMPORT, digest)) or not has_edits:
+            return interrupted
         counts = {"created": report.created, "changed": report.changed} | counts_of(report.effect)
-        return log.begin(tenant_id, ChangeKind.IMPORT, actor, counts=counts, file_digest=digest)
+        record = log.begin(tenant_id, ChangeKind.IMPORT, actor, counts=counts, source=digest)
+        terms = (term_digest(name, term) for name, facts in stated for term in facts.terms)
+        log.add_stated_terms(record, terms)
+        return record
 
     def export(self, tenant_id: str, out: TextIO) -> list[str]:
         """Write CSV, a term to a row, with today's standing. It imports again unchanged.
@@ -120,10 +133,8 @@ class Rosters:
         workspace = self._store.workspace(tenant_id)
         today = workspace.today(self._backend.clock.now())
         unreadable: list[str] = []
-        memberships = every(
-            lambda cursor: store.enrolled(self._store.roster(tenant_id, cursor, CHUNK)),
-            on_unreadable=unreadable.append,
-        )
-        rows = (row for m in memberships for row in export_rows(m, workspace, today))
+        memberships = self._store.every_membership(tenant_id, unreadable.append)
+        blocks = {block.member_id: block for block in blocks_in_force(self._backend, workspace)}
+        rows = (row for m in memberships for row in export_rows(m, blocks, workspace, today))
         write_csv(out, EXPORT_HEADER, rows)
         return unreadable

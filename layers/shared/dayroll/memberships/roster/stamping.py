@@ -43,12 +43,13 @@ def stamps_after_import(
     elif after.rejoins != before.rejoins:  # A replay would take the file's rejoin for an old one.
         log = CancellationLog(log.latest)
     sets_member = (overwrite and "member_id" in fields) or after.member_id != before.member_id
-    sets_plan = (overwrite and "plan" in fields) or after.plan != before.plan
+    # Only overwrite stamps the dependants, so that a later file can still add to a file's.
+    sets_dependants = overwrite and "dependant_ids" in fields
     return replace(
         stamps,
         terms=terms,
         member_id=restamp(stamps.member_id) if sets_member else stamps.member_id,
-        plan=restamp(stamps.plan) if sets_plan else stamps.plan,
+        dependants=restamp(stamps.dependants) if sets_dependants else stamps.dependants,
         cancellations=log,
         overwritten_at=max(given),
     )

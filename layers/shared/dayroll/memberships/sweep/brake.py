@@ -12,7 +12,6 @@ from dayroll.memberships.sweep.lapses import (
     Tripped,
     about_to_lapse,
     check_brake,
-    is_mass_release,
 )
 from dayroll.memberships.sweep.select import Selection, select_holdings
 from dayroll.metrics import Metric
@@ -46,10 +45,6 @@ def apply_brake(backend: Backend, seen: Workspace, day: date, lapses: list[Lapse
     """Return the workspace under which the sweep goes on. It is `seen` if nothing was tripped."""
     now, workspace = backend.clock.now(), seen
     today = seen.today(now)
-    if seen.locked_out_on != today and is_mass_release(backend, seen, lapses):
-        workspace = replace(workspace, locked_out_on=today)
-        backend.metrics.add(Metric.BRAKES)
-        log.error("the brake's amnesty ran out", extra={"tenant_id": seen.tenant_id})
     events = []
     if tripped := check_brake(backend, seen, day, lapses):
         workspace = with_brakes_amnesty(workspace, tripped, today)
@@ -58,9 +53,26 @@ def apply_brake(backend: Backend, seen: Workspace, day: date, lapses: list[Lapse
         span = {"amnesty_from": amnesty.first, "amnesty_through": amnesty.last}
         events.append(record_workspace_event(EventType.BRAKED, seen, now, **fields, **span))
         log.error("braked", extra={"tenant_id": seen.tenant_id, **fields})
+    elif (
+        seen.amnesties
+        and seen.locked_out_on != today
+        and check_brake(backend, seen, day, lapses, released_too=True)
+    ):
+        workspace = replace(workspace, locked_out_on=today)
+        backend.metrics.add(Metric.BRAKES)
+        log.error("a mass lapse follows an amnesty", extra={"tenant_id": seen.tenant_id})
     if workspace is seen:
         return seen
     # If someone has changed the workspace meanwhile, the sweep checks again under the new rules.
     return update_workspace(
         backend, seen.tenant_id, lambda w: workspace if w == seen else w, events
     )
+
+
+def apply_brake_if_unswept(backend: Backend, tenant_id: str) -> None:
+    """A bulk write records the lapses that are due, so one that precedes the sweep brakes first."""
+    workspace = store.MembershipStore(backend).workspace(tenant_id)
+    today = workspace.today(backend.clock.now())
+    if workspace.brake_percent is not None:
+        lapses = lapses_from(backend, workspace, Selection.BOUNDARY, today, cursor=None)
+        apply_brake(backend, workspace, today, lapses)

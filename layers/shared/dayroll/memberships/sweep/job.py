@@ -17,6 +17,7 @@ import msgspec
 from dayroll.aws.deadlines import deadline
 from dayroll.backend import Backend
 from dayroll.errors import Throttled
+from dayroll.memberships.people.blocking import announce_blocks_again
 from dayroll.memberships.standing import STANDING_VERSION
 from dayroll.memberships.store import MembershipStore
 from dayroll.memberships.sweep.refresh import Refresher
@@ -90,6 +91,7 @@ def _end_resync(backend: Backend, run: Run, seen: Workspace, selection: Selectio
         return
     if run.batch.started_at < seen.rules_changed_at + WRITE_IN_FLIGHT:
         return
+    announce_blocks_again(backend, seen)
     floor = seen.sequence_floor
     event = record_workspace_event(
         EventType.RESYNCED, seen, backend.clock.now(), sequence_floor=floor

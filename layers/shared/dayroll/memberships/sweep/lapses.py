@@ -24,7 +24,12 @@ _LONG_GRACE = 31 * DAY
 class Lapse(NamedTuple):
     on: date  # The first lapsed day, or the day that it would have been but for an amnesty.
     covered_through: date
-    is_released: bool  # The brake held it, and that amnesty ran out with nobody attending.
+    locked_out_on: date  # The first lapsed day.
+
+    @property
+    def is_released(self) -> bool:
+        """Whether an amnesty held it and ran out."""
+        return self.locked_out_on > self.on
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,9 @@ def lapse_of(workspace: Workspace, membership: Membership, day: date) -> Lapse |
     on = timeline.grace_runs_out_on(stretch)
     if on is None or stretch.covered_through is None or on <= (workspace.confirmed_on or date.min):
         return None
-    holders = [amnesty for amnesty in workspace.amnesties if has_held(amnesty, on)]
-    if any(amnesty.ended or not amnesty.by_brake for amnesty in holders):
+    if any(amnesty.ended and has_held(amnesty, on) for amnesty in workspace.amnesties):
         return None
-    return Lapse(on, stretch.covered_through, is_released=bool(holders))
+    return Lapse(on, stretch.covered_through, stretch.first or on)
 
 
 def about_to_lapse(
@@ -68,38 +72,41 @@ class RecentLapses:
         """Reads only their keys, with some of earlier lapses among them."""
         self._table, self._workspace, self._day = backend.table, workspace, day
         self._since = day - NIGHTS_COUNTED_BEFORE * DAY
-        graces = (lapse.on - lapse.covered_through for lapse in tonights)
+        graces = (lapse.locked_out_on - lapse.covered_through for lapse in tonights)
         longest = max(_LONG_GRACE + DAY, (workspace.grace_days + 1) * DAY, *graces)
         self._query = store.lapsed_after_covering(workspace.tenant_id, self._since - longest)
         self._hits = list(map(self._query.hit, self._table.query_all(self._query)))
         self.at_most = len(self._hits)
 
-    def dates(self) -> list[date]:
+    def dates(self, released_too: bool = False) -> list[date]:
         pages = map(store.enrolled, self._table.get_hits(self._query, self._hits, 1000))
         recorded = (m for page in pages for m in page.items if m.cache.terminated)
         lapses = filter(None, (lapse_of(self._workspace, m, self._day) for m in recorded))
-        return [lapse.on for lapse in lapses if not lapse.is_released and lapse.on >= self._since]
+        counted = (lapse for lapse in lapses if released_too or not lapse.is_released)
+        return [lapse.locked_out_on for lapse in counted if lapse.locked_out_on >= self._since]
 
 
 def check_brake(
-    backend: Backend, workspace: Workspace, day: date, lapses: list[Lapse]
+    backend: Backend,
+    workspace: Workspace,
+    day: date,
+    lapses: list[Lapse],
+    released_too: bool = False,
 ) -> Tripped | None:
-    """Each step is taken only if the cheaper one before it leaves the brake able to trip."""
-    if workspace.brake_percent is None or not (new := [x for x in lapses if not x.is_released]):
+    """Each step is taken only if the cheaper one before it leaves the brake able to trip.
+
+    With `released_too`, it says whether there is a mass lapse, though not one that may be held.
+    """
+    new = [lapse for lapse in lapses if released_too or not lapse.is_released]
+    if workspace.brake_percent is None or not new:
         return None
     recent = RecentLapses(backend, workspace, day, new)
     enough = enough_to_absorb(workspace, len(new) + recent.at_most)
     entitled = store.MembershipStore(backend).count_entitled(workspace.tenant_id, up_to=enough)
     if entitled >= enough:
         return None
-    recorded = len(recent.dates())
+    recorded = len(recent.dates(released_too))
     counted, had_rights = len(new) + recorded, max(entitled, len(new)) + recorded
     if had_rights >= enough_to_absorb(workspace, counted):
         return None
     return Tripped(counted, had_rights, min(lapse.on for lapse in new))
-
-
-def is_mass_release(backend: Backend, workspace: Workspace, lapses: list[Lapse]) -> bool:
-    """Whether the brake's amnesty has run out on as many as trip the brake."""
-    enough = enough_to_absorb(workspace, sum(lapse.is_released for lapse in lapses))
-    return store.MembershipStore(backend).count_entitled(workspace.tenant_id, enough) < enough

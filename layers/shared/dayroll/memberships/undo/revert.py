@@ -1,6 +1,6 @@
 """What undoing a bulk change does to one membership. Nothing here reads or writes the table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from dayroll.memberships.history import altered_parts_in, from_journal_entry, wa
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.parts import Part
 from dayroll.memberships.plan import Draft
+from dayroll.memberships.recorded_changes import term_digest
 from dayroll.memberships.stamps import NO_STAMPS, Stamps
 from dayroll.memberships.standing import Timeline
 from dayroll.outbox.entries import JournalEntry
@@ -23,6 +24,7 @@ class Trail(NamedTuple):
     entries: Sequence[JournalEntry]
     change_id: str
     undo_id: str | None  # An earlier try at undoing it. What that put back is left alone.
+    stated_later: Container[int]  # The digests of the terms that later imports' files had.
 
     def made_by(self, change_id: str | None) -> list[JournalEntry]:
         return [e for e in self.entries if change_id and e.note.get("change_id") == change_id]
@@ -33,6 +35,11 @@ def revert(membership: Membership, trail: Trail) -> tuple[Draft, list[str]]:
     stamps = membership.stamps or NO_STAMPS
     held = parts.parts_of(membership.facts, membership.import_notes, stamps)
     done = {name for entry in trail.made_by(trail.undo_id) for name in altered_parts_in(entry)}
+    in_later_files = {
+        parts.term_part(term.term_id)
+        for term in membership.facts.terms
+        if term_digest(membership.membership_id, term) in trail.stated_later
+    }
     conflicts = {}
     for entry in reversed(trail.made_by(trail.change_id)):
         if was_too_large(entry):
@@ -43,11 +50,17 @@ def revert(membership: Membership, trail: Trail) -> tuple[Draft, list[str]]:
                 continue
             if name == parts.IMPORT_NOTES:
                 held[name] = Part(_revert_fields(now.value, before.value, after.value))
+            elif name in in_later_files and _dates(before.value) != _dates(now.value):
+                conflicts[name] = f"its {name} is in a later import too, and is kept"
             elif now.value == after.value and not _was_written_again(name, now, after, stamps):
                 held[name] = before
             elif before.value not in (after.value, now.value):
                 conflicts[name] = f"its {name} was written after the change, and is kept"
-    return Draft(*parts.from_parts(held, stamps)), list(conflicts.values())
+    return Draft(*parts.from_parts(held, membership.facts, stamps)), list(conflicts.values())
+
+
+def _dates(term: dict[str, Any] | None) -> object:
+    return term and (term.get("starts_on"), term.get("ends_on"))
 
 
 def _revert_fields(now: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> Any:
@@ -82,7 +95,7 @@ def misdated_renewals(workspace: Workspace, restored: Facts, trail: Trail) -> It
         }
         known = tuple(t for t in restored.terms if parts.term_part(t.term_id) not in added_since)
         timeline = Timeline.under(workspace, replace(restored, terms=known))
-        period = edits.parse_period(write.details["period"])
+        period = edits.parse_length(write.details["period"], write.details.get("year_ends"))
         kept = f"its renewal {term.term_id} keeps {term.starts_on} to {term.ends_on}"
         try:
             right = edits.renewal_term(

@@ -8,8 +8,9 @@ from dayroll.aws.parallel import chunks
 from dayroll.backend import Backend
 from dayroll.errors import InvalidInput, UnreadableRecord
 from dayroll.memberships.events import journal_subject
-from dayroll.memberships.history import Cause
+from dayroll.memberships.history import Cause, from_journal_entry
 from dayroll.memberships.membership import Found, Membership
+from dayroll.memberships.people.blocking import lift_imported_blocks
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft
 from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
 from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
@@ -46,7 +47,7 @@ class UndoReport:
 
 
 class Changes:
-    """Each workspace's imports, changes of settings and undos, as `app.changes`."""
+    """Each workspace's bulk changes, as `app.changes`."""
 
     def __init__(self, backend: Backend, workspaces: Workspaces) -> None:
         self._backend, self._workspaces = backend, workspaces
@@ -90,8 +91,9 @@ class Changes:
             UndoReport(change_id, record.change_id if record else None),
             list[Target](),
         )
+        stated_later = self._log.terms_stated_after(change)
         for chunk in chunks(self._log.targets(change).items(), CHUNK):
-            targets += (found := self._preview(change, dict(chunk), report, Cause("undo", actor)))
+            targets += (found := self._preview(change, dict(chunk), stated_later, report, actor))
             progress(len(chunk) - (0 if dry_run else len(found)))
         report.restored = len(targets)
         weigh(self._backend, workspace, report.effect)
@@ -104,6 +106,7 @@ class Changes:
                 tenant_id, ChangeKind.UNDO, actor, counts=counts, undoes=change_id
             )
         report.change_id = record.change_id
+        lift_imported_blocks(self._backend, workspace, change_id, actor)
         apply_recorded(self._backend, record, targets, confirm, progress)
         return report
 
@@ -113,7 +116,12 @@ class Changes:
         return earlier if earlier and not earlier.undone_by else None
 
     def _preview(
-        self, change: BulkChange, revisions: dict[str, int], report: UndoReport, cause: Cause
+        self,
+        change: BulkChange,
+        revisions: dict[str, int],
+        stated_later: set[int],
+        report: UndoReport,
+        actor: str | None,
     ) -> list[Target]:
         """Add some memberships to the report, and return their edits. Erased ones are left out."""
         workspace, stored = self._store.read(change.tenant_id, revisions)
@@ -129,7 +137,10 @@ class Changes:
         journals = self._backend.outbox.entries_at(change.tenant_id, wanted)
         for m in memberships:
             trail = Trail(
-                journals[journal_subject(m.membership_id)], change.change_id, report.change_id
+                journals[journal_subject(m.membership_id)],
+                change.change_id,
+                report.change_id,
+                stated_later,
             )
             draft, conflicts = revert(m, trail)
             conflicts += misdated_renewals(workspace, draft.facts, trail)
@@ -145,12 +156,16 @@ class Changes:
                 )
                 add_to_effect(report.effect, m.membership_id, *rights)
                 edit = partial(_revert_unless_erased, m, trail)
-                targets.append(Target(Change(m.membership_id, cause, edit), m.revision))
+                targets.append(
+                    Target(Change(m.membership_id, Cause("undo", actor), edit), m.revision)
+                )
         return targets
 
     def _undo_settings(
         self, change: BulkChange, dry_run: bool, confirm: bool, actor: str | None
     ) -> UndoReport:
+        if earlier := self._earlier_undo(change):
+            return UndoReport(change.change_id, earlier.change_id)
         now, report = (
             settings_of(self._workspaces.get(change.tenant_id)),
             UndoReport(change.change_id),
@@ -170,7 +185,7 @@ class Changes:
             confirm=confirm,
             undoes=change.change_id,
         )
-        report.change_id, report.effect = applied.change_id or change.undone_by, applied.effect
+        report.change_id, report.effect = applied.change_id, applied.effect
         report.restored = len(back)
         return report
 
@@ -182,4 +197,9 @@ def _revert_unless_erased(
     if not isinstance(found, Membership):
         return None
     erased_at, when_previewed = ((m.stamps or NO_STAMPS).erased_at for m in (found, previewed))
-    return revert(found, trail)[0] if erased_at == when_previewed else None
+    if erased_at != when_previewed:
+        return None
+    changed_on = min(
+        from_journal_entry(entry).business_date for entry in trail.made_by(trail.change_id)
+    )
+    return revert(found, trail)[0]._replace(detected_through=changed_on)

@@ -1,0 +1,1 @@
+"""Deleting a tenant: asking for it, and the job that does it."""

@@ -1,0 +1,119 @@
+"""The system job that deletes tenants. It runs when asked, and daily in case a request failed."""
+
+from dataclasses import replace
+from datetime import time
+from functools import partial
+
+from dayroll.aws import rows
+from dayroll.aws.rows import Item, Key, Row, join_key
+from dayroll.aws.secrets import delete_secrets
+from dayroll.aws.throttling import WriteRate
+from dayroll.backend import Backend
+from dayroll.batches.outputs import delete_some_outputs
+from dayroll.deletion import store
+from dayroll.deletion.store import Deletion, Step
+from dayroll.errors import Unavailable
+from dayroll.memberships import store as membership_store
+from dayroll.memberships.bulk_writer import SWEEP_PATIENCE, BulkWriter
+from dayroll.memberships.erasure import termination
+from dayroll.memberships.events import journal_subject
+from dayroll.memberships.recorded_changes import revision_of
+from dayroll.outbox.store import entry_key
+from dayroll.paging import Page
+from dayroll.schedules.job import Job
+from dayroll.schedules.outcomes import Outcome
+from dayroll.schedules.run import Run
+from dayroll.schedules.schedule import ScheduleState
+from dayroll.schedules.store import ScheduleStore
+from dayroll.schedules.store import load as load_schedule
+from dayroll.workspaces import store as workspace_store
+
+DELETION_JOB = "delete-tenants"
+_PAGE_SIZE = 500
+
+
+def deletion_job(backend: Backend) -> Job:
+    job = Job(DELETION_JOB, at=time(3), catch_up="latest")
+    job.stage(name="tenants.delete")(partial(_delete_tenants, backend))
+    return job
+
+
+def _delete_tenants(backend: Backend, run: Run) -> Outcome:
+    """The ledger keeps this job's details for good, so they name no tenant."""
+    must_wait = False
+    for stored in store.unfinished(backend.table):
+        if _is_running_a_job(backend, stored.tenant_id):
+            must_wait = True
+            continue
+        deleter, deletion = _Deleter(backend, stored.tenant_id), stored
+        while following := deleter.take_step(deletion):
+            backend.table.commit([store.put(deletion := following)])
+            if run.out_of_time:
+                return run.continue_later()
+        workspace = rows.delete(workspace_store.key(stored.tenant_id))
+        backend.table.commit([workspace, store.delete(stored.tenant_id)])
+    return run.continue_later() if must_wait else None
+
+
+def _is_running_a_job(backend: Backend, tenant_id: str) -> bool:
+    """A stage that began before the workspace was closed could write after the deletion."""
+    schedules = Page(ScheduleStore(backend).items_of_tenant(tenant_id), None).map(load_schedule)
+    return any(schedule.state is ScheduleState.RUNNING for schedule, _ in schedules.items)
+
+
+class _Deleter:
+    def __init__(self, backend: Backend, tenant_id: str) -> None:
+        self._backend, self._table, self._tenant_id = backend, backend.table, tenant_id
+        self._writer, self._rate = (
+            BulkWriter(backend, SWEEP_PATIENCE),
+            WriteRate(backend.clock, SWEEP_PATIENCE),
+        )
+
+    def take_step(self, deletion: Deletion) -> Deletion | None:
+        """Do one page of work, which is safe to repeat. Returns what is left, or None."""
+        match deletion.step:
+            case Step.TERMINATE:
+                cursor = self._terminate(deletion.cursor)
+                return replace(
+                    deletion, step=Step.TERMINATE if cursor else Step.ROWS, cursor=cursor
+                )
+            case Step.ROWS:
+                cursor = self._delete_rows(deletion.cursor)
+                return replace(deletion, step=Step.ROWS if cursor else Step.OBJECTS, cursor=cursor)
+            case Step.OBJECTS:
+                has_more = delete_some_outputs(self._backend, self._tenant_id)
+                return replace(deletion, step=Step.OBJECTS if has_more else Step.SECRETS)
+            case Step.SECRETS:
+                delete_secrets(self._backend.aws, self._tenant_id)
+                return None
+
+    def _terminate(self, cursor: str | None) -> str | None:
+        """Terminate a page of memberships, and make sure that the bus has their last events."""
+        tenant_id, memberships = self._tenant_id, membership_store.MembershipStore(self._backend)
+        page = memberships.roster(tenant_id, cursor, _PAGE_SIZE)
+        ids = list(map(membership_store.id_of, page.items))
+        self._writer.apply_packed(
+            tenant_id, [termination(name, "delete_tenant") for name in ids], lambda _: None
+        )
+        _, stored = memberships.read(tenant_id, ids)
+        last_entries = self._table.get_many(
+            entry_key(tenant_id, journal_subject(name), revision_of(found))
+            for name, (found, _) in zip(ids, stored, strict=True)
+        )
+        self._backend.outbox.send_unpublished(tenant_id, list(last_entries.values()))
+        return page.cursor
+
+    def _delete_rows(self, cursor: str | None) -> str | None:
+        """No index lists all of a tenant's partitions, so this scans the table."""
+        page = self._table.scan(Row.pk.contains(join_key("", self._tenant_id)), cursor)
+        theirs = [item for item in page.items if self._is_theirs(item)]
+        entries = [item for item in theirs if "entry" in item]
+        self._backend.outbox.send_unpublished(self._tenant_id, entries)
+        if not all(self._table.commit_each([[rows.delete(Key.of(i))] for i in theirs], self._rate)):
+            raise Unavailable("some of a tenant's rows could not be deleted")
+        return page.cursor
+
+    def _is_theirs(self, item: Item) -> bool:
+        """A partition key is a kind and then a tenant, except a pace's. The workspace goes last."""
+        kind, owner, *_ = Key.of(item).pk.split("#")
+        return owner == join_key(self._tenant_id) and kind not in ("PACE", "WORKSPACE")

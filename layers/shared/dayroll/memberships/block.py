@@ -1,0 +1,27 @@
+"""A block, which refuses one person at the door whatever covers them."""
+
+from dataclasses import dataclass
+from datetime import date
+
+
+@dataclass(frozen=True)
+class Block:
+    """A person's latest block, from `since` to `through`, which is None if it has no end.
+
+    `lifted` means that someone has removed it. `sequence` is that of its last event, and
+    `revision` of its last history entry. `change_id` is that of the import that made it, if any.
+    """
+
+    member_id: str
+    reason: str
+    since: date
+    through: date | None
+    actor: str | None = None
+    lifted: bool = False
+    sequence: int = 0
+    revision: int = 0
+    change_id: str | None = None
+
+    def refuses(self, day: date, today: date) -> bool:
+        """Whether it is in force on a date."""
+        return not self.lifted and min(self.since, today) <= day <= (self.through or date.max)

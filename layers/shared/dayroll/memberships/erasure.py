@@ -1,0 +1,125 @@
+"""Erasing a membership, and erasing one person from a membership that lives on."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from dayroll.aws.parallel import chunks
+from dayroll.aws.retries import retries
+from dayroll.backend import Backend
+from dayroll.errors import NotFound, UnreadableRecord
+from dayroll.memberships import edits, history, ordered_writes, store
+from dayroll.memberships.events import journal_subject
+from dayroll.memberships.history import Cause
+from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
+from dayroll.memberships.parts import Part
+from dayroll.memberships.person_store import delete_link
+from dayroll.memberships.plan import Change, Draft, Moment, draft_of
+from dayroll.memberships.writer import MembershipWriter
+from dayroll.outbox.entries import JournalEntry
+
+ERASED = "(erased)"  # This stands in a history for the id of a person who was erased.
+
+
+def termination(membership_id: str, action: str) -> Change:
+    """Return the change that shuts every door on a membership, even a damaged or closed one."""
+
+    def terminate(found: Found, moment: Moment) -> Draft | None:
+        if not isinstance(found, Membership) or found.cache.terminated:
+            return None
+        draft = draft_of(found, membership_id)
+        return draft._replace(facts=edits.cancel_now(found.facts, moment.day))
+
+    return Change(
+        membership_id, Cause(action), terminate, allowed_when_closed=True, replaces_damaged=True
+    )
+
+
+def erase_membership(
+    backend: Backend, tenant_id: str, membership_id: str, keep_link_of: str | None = None
+) -> None:
+    """Write the tombstone, then delete links, and last the journal, which names those linked."""
+    change = termination(membership_id, "erase")._replace(erases=True)
+    after = MembershipWriter(backend).apply(tenant_id, change).plan.after
+    if not (erased := after if isinstance(after, Tombstone) else even_if_pending(after)):
+        raise NotFound(f"there is no membership {membership_id!r}")
+    subject = journal_subject(membership_id)
+    people = erased.facts.people if isinstance(erased, Membership) else set()
+    people = people.union(*map(_people_in, backend.outbox.whole_journal(tenant_id, subject)))
+    unlink(backend, tenant_id, membership_id, people - {keep_link_of})
+    backend.outbox.delete_journal(tenant_id, subject, through=erased.revision)
+
+
+def erase_person_from(backend: Backend, tenant_id: str, membership_id: str, member_id: str) -> bool:
+    """Erase a membership that the person holds, and return True; or else take them out of it.
+
+    Their link goes last, because a repeat after a crash finds the membership by it.
+    """
+    _, ((found, _),) = store.MembershipStore(backend).read(tenant_id, [membership_id])
+    if isinstance(found, UnreadableRecord):
+        raise found
+    membership = even_if_pending(found)
+    if isinstance(found, Tombstone) or (membership and membership.facts.member_id == member_id):
+        erase_membership(backend, tenant_id, membership_id, keep_link_of=member_id)
+        unlink(backend, tenant_id, membership_id, [member_id])
+        return True
+
+    def drop_dependant(found: Found, moment: Moment) -> Draft | None:
+        draft = draft_of(found, membership_id)
+        if member_id not in draft.facts.dependants:
+            return None
+        others = tuple(name for name in draft.facts.dependants if name != member_id)
+        return ordered_writes.set_dependants(draft, others, ordered_writes.Issued(None, moment.now))
+
+    change = Change(membership_id, Cause("erase_person"), drop_dependant, allowed_when_closed=True)
+    MembershipWriter(backend).apply(tenant_id, change)
+    backend.outbox.rewrite_journal(
+        tenant_id, journal_subject(membership_id), partial(_without, member_id)
+    )
+    unlink(backend, tenant_id, membership_id, [member_id])
+    return False
+
+
+def unlink(backend: Backend, tenant_id: str, membership_id: str, people: Iterable[str]) -> None:
+    """Delete these people's links to a membership, unless it covers them again by now."""
+    for part in chunks(sorted(people), 99):
+        for _ in retries(backend.clock, "deleting links"):
+            _, ((found, version),) = store.MembershipStore(backend).read(tenant_id, [membership_id])
+            covered = m.facts.people if (m := even_if_pending(found)) else set()
+            deletes = [delete_link(tenant_id, p, membership_id) for p in part if p not in covered]
+            if backend.table.commit(
+                [store.check_version(tenant_id, membership_id, version), *deletes]
+            ).ok:
+                break
+
+
+def _people_in(entry: JournalEntry) -> set[str]:
+    told = (*entry.events, entry.note)
+    return {
+        p for fields in told for p in (fields.get("member_id"), *fields.get("dependants", ())) if p
+    }
+
+
+def _without(member_id: str, entry: JournalEntry) -> JournalEntry:
+    """Take a person out of an entry, so that neither its history nor an undo can name them."""
+
+    def scrub(fields: dict[str, Any]) -> dict[str, Any]:
+        if "dependants" in fields:
+            fields = fields | {"dependants": [p for p in fields["dependants"] if p != member_id]}
+        return fields | {"member_id": ERASED} if fields.get("member_id") == member_id else fields
+
+    note, altered = scrub(entry.note), history.altered_parts_in(entry)
+    if "details" in note:
+        note = note | {"details": scrub(note["details"])}
+    if any(part.value == member_id for part in altered.get("member_id", ())):
+        del altered["member_id"]
+    if "dependants" in altered:
+        before, after = (
+            Part([p for p in value or () if p != member_id] or None, stamp)
+            for value, stamp in altered["dependants"]
+        )
+        altered["dependants"] = (before, after)
+    if altered != history.altered_parts_in(entry):
+        note = note | {"parts": history.as_stored(altered)}
+    return replace(entry, events=tuple(map(scrub, entry.events)), note=note)

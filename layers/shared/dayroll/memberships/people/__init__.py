@@ -1,0 +1,1 @@
+"""People, as opposed to their memberships: blocks, data requests and erasure."""

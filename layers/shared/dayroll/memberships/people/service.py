@@ -1,0 +1,179 @@
+"""Blocking a person, reading all that is stored about them, and erasing them."""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import partial
+
+import msgspec
+
+from dayroll.aws.retries import retries
+from dayroll.backend import Backend
+from dayroll.clock import check_date
+from dayroll.errors import InvalidInput, NotFound, UnreadableRecord
+from dayroll.ids import check_id, check_path_id
+from dayroll.memberships import person_store, views
+from dayroll.memberships.block import Block
+from dayroll.memberships.erasure import erase_person_from
+from dayroll.memberships.events import journal_subject
+from dayroll.memberships.history import HistoryEntry, from_journal_entry
+from dayroll.memberships.membership import Membership
+from dayroll.memberships.people import blocking
+from dayroll.memberships.store import MembershipStore
+from dayroll.memberships.views import MembershipRecord
+from dayroll.paging import Page, check_limit
+from dayroll.schedules.built_in import update_workspace
+from dayroll.workspaces.workspace import Workspace
+
+MAX_REASON_BYTES = 256
+
+
+@dataclass(frozen=True)
+class BlockHistoryEntry:
+    """One time that a person's block was put, changed or lifted."""
+
+    at: datetime
+    lifted: bool
+    reason: str
+    through: date | None
+    actor: str | None
+
+
+@dataclass(frozen=True)
+class PersonRecord:
+    """All that is stored about a person. Histories are newest first.
+
+    `memberships` are those that cover them. `histories` also has those that once did, by id.
+    """
+
+    member_id: str
+    memberships: list[MembershipRecord]
+    histories: dict[str, list[HistoryEntry]]
+    block: Block | None
+    block_history: list[BlockHistoryEntry]
+
+
+@dataclass(frozen=True)
+class ErasedPerson:
+    """The ids of the memberships that were `erased`, and of those that the person `left`."""
+
+    erased: list[str]
+    left: list[str]
+
+
+class Members:
+    """People, across all the memberships that cover them, as `app.members`."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._memberships = backend, MembershipStore(backend)
+
+    def block(
+        self,
+        tenant_id: str,
+        member_id: str,
+        *,
+        reason: str,
+        through: date | None = None,
+        actor: str | None = None,
+    ) -> Block:
+        """Refuse a person at the door, whatever covers them, through a date or with no end."""
+        check_path_id("member_id", member_id)
+        check_id("reason", reason, MAX_REASON_BYTES)
+
+        def put(old: Block | None, workspace: Workspace) -> Block | None:
+            workspace.require_open()
+            today = workspace.today(self._backend.clock.now())
+            if through is not None and check_date("through", through) < today:
+                raise InvalidInput(f"through {through} has passed; it is {today} in {tenant_id!r}")
+            if not (old and old.refuses(today, today)):
+                return Block(member_id, reason, today, through, actor)
+            is_repeat = (old.reason, old.through) == (reason, through)
+            return None if is_repeat else Block(member_id, reason, old.since, through, actor)
+
+        block = blocking.write_block(self._backend, tenant_id, member_id, put)
+        assert block
+        return block
+
+    def unblock(self, tenant_id: str, member_id: str, *, actor: str | None = None) -> Block:
+        """Lift a person's block. Raises NotFound if they have never had one."""
+        self._memberships.workspace(tenant_id).require_open()
+        lift = partial(blocking.lift, actor=actor)
+        if (block := blocking.write_block(self._backend, tenant_id, member_id, lift)) is None:
+            raise NotFound(f"member {member_id!r} has no block")
+        return block
+
+    def blocks(self, tenant_id: str, cursor: str | None = None, limit: int = 100) -> Page[Block]:
+        """List the blocks that are in force today."""
+        today = self._memberships.workspace(tenant_id).today(self._backend.clock.now())
+        page = person_store.unlifted_blocks(
+            self._backend.table, tenant_id, cursor, check_limit(limit)
+        )
+        return replace(page, items=[block for block in page.items if block.refuses(today, today)])
+
+    def get(self, tenant_id: str, member_id: str) -> PersonRecord:
+        """Read everything about a person, as for a data request, or raise NotFound."""
+        ids, block = self._require(tenant_id, member_id)
+        workspace, stored = self._memberships.read(tenant_id, ids)
+        for found, _ in stored:
+            if isinstance(found, UnreadableRecord):
+                raise found
+        today, journal = (
+            workspace.today(self._backend.clock.now()),
+            self._backend.outbox.whole_journal,
+        )
+        covering = [
+            m for m, _ in stored if isinstance(m, Membership) and member_id in m.facts.people
+        ]
+        return PersonRecord(
+            member_id,
+            [views.record(workspace, membership, today) for membership in covering],
+            {
+                name: list(map(from_journal_entry, journal(tenant_id, journal_subject(name))))
+                for name in ids
+            },
+            block,
+            [
+                msgspec.convert(entry.note | {"at": entry.at}, BlockHistoryEntry)
+                for entry in journal(tenant_id, blocking.journal_subject(member_id))
+            ],
+        )
+
+    def erase(self, tenant_id: str, member_id: str) -> ErasedPerson:
+        """Erase the memberships that a person holds, take them out of others, and delete any block.
+
+        Repeat the call if it fails. Raises NotFound once nothing is left.
+        """
+        ids, _ = self._require(tenant_id, member_id)
+        erased = [
+            name for name in ids if erase_person_from(self._backend, tenant_id, name, member_id)
+        ]
+        for _ in retries(self._backend.clock, "erasing a block"):
+            if self._erase_block(tenant_id, member_id):
+                break
+        return ErasedPerson(erased, [name for name in ids if name not in erased])
+
+    def _erase_block(self, tenant_id: str, member_id: str) -> bool:
+        """Returns False if the person was blocked again meanwhile."""
+        backend = self._backend
+        blocking.write_block(backend, tenant_id, member_id, blocking.lift)
+        _, (block, version) = person_store.read_person(backend.table, tenant_id, member_id)
+        if block is None or not block.lifted:
+            return block is None
+
+        def remember_sequence(workspace: Workspace) -> Workspace:
+            sequence = max(workspace.erased_block_sequence, block.sequence)
+            return replace(workspace, erased_block_sequence=sequence)
+
+        update_workspace(backend, tenant_id, remember_sequence)
+        backend.outbox.delete_journal(
+            tenant_id, blocking.journal_subject(member_id), block.revision
+        )
+        return backend.table.commit(
+            [person_store.delete_block_if_version(tenant_id, member_id, version)]
+        ).ok
+
+    def _require(self, tenant_id: str, member_id: str) -> tuple[list[str], Block | None]:
+        self._memberships.workspace(tenant_id)
+        ids, (block, _) = person_store.read_person(self._backend.table, tenant_id, member_id)
+        if not (ids or block):
+            raise NotFound(f"nothing is stored about member {member_id!r}")
+        return ids, block

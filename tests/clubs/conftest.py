@@ -1,0 +1,1 @@
+from tests.bad_days.conftest import box  # noqa: F401

@@ -1,0 +1,132 @@
+"""After erasing a person or deleting a tenant, a scan finds no id of theirs."""
+
+from datetime import timedelta
+from itertools import count
+
+import pytest
+
+from dayroll import Conflict, Job, NotFound
+from dayroll.local import sandbox
+from dayroll.memberships import history
+from tests.support import wire
+from tests.support.doors import Doors
+from tests.support.scenes import NOON, at, enrol, events, load, many
+
+MINUTE = timedelta(minutes=1)
+
+notes = Job("notes")
+
+
+@notes.stage()
+def note(run):
+    run.checkpoint("seen", 1)
+    run.write("note.txt", "text")
+
+
+def everything(box):
+    aws = box.backend.aws
+    items = aws.client("dynamodb").scan(TableName=aws.stack.table_name)["Items"]
+    objects = aws.s3.list_objects_v2(Bucket=aws.stack.bucket_name).get("Contents", [])
+    secrets = aws.secrets.get_paginator("list_secrets").paginate().search("SecretList[].Name")
+    ours = [name for name in secrets if name.startswith(aws.stack.stack_name)]
+    return {*map(str, items), *(o["Key"] for o in objects), *ours}
+
+
+def all_over_the_club(app):
+    m = app.memberships
+    enrol(app, "own", "05-01", "12-31", member_id="zelda")
+    m.set_dependants("gym", "own", ["her-son"])
+    enrol(app, "family", "05-01", "12-31", member_id="mum")
+    m.set_dependants("gym", "family", ["zelda", "kid"])
+    enrol(app, "old-flat", "05-01", "12-31", member_id="friend")
+    for people in (["zelda"], []):
+        m.set_dependants("gym", "old-flat", people)
+    enrol(app, "sold", "05-01", "12-31", member_id="zelda")
+    change_id = load(
+        app, "sold,buyer,2026-05-01,2026-12-31", header="id,member_id,start,end", overwrite=True
+    ).change_id
+    m.set_dependants("gym", "unpaid", ["zelda"], issued_at=NOON)
+    app.members.block("gym", "zelda", reason="her private matter")
+    return change_id
+
+
+def test_a_data_request_has_every_membership_that_covers_or_covered_a_person(app):
+    all_over_the_club(app)
+    person = app.members.get("gym", "zelda")
+    assert [m.membership_id for m in person.memberships] == ["family", "own"]
+    assert person.histories.keys() == {"own", "family", "old-flat", "sold", "unpaid"}
+    assert [entry.reason for entry in person.block_history] == ["her private matter"]
+
+
+def test_erasing_a_person_leaves_no_trace_and_no_undo_brings_them_back(box, app, monkeypatch):
+    monkeypatch.setattr(history, "_MOST_PLAIN_BYTES", 10**6)  # So that a scan can see every id.
+    doors, people = Doors(box, ["gym"]), ["zelda", "her-son", "mum", "kid", "friend", "buyer"]
+    change_id = all_over_the_club(app)
+    assert app.members.erase("gym", "zelda").erased == ["own"]
+    app.changes.undo("gym", change_id)
+    assert doors.admitted("gym", people) == {"mum", "kid", "friend", "buyer"}
+    assert [
+        row for row in everything(box) if "zelda" in row or "private" in row or "her-son" in row
+    ] == []
+    with pytest.raises(NotFound):
+        app.members.get("gym", "zelda")
+
+    app.memberships.set_dependants("gym", "family", ["zelda"])
+    app.members.block("gym", "zelda", reason="again")
+    assert "zelda" not in doors.admitted("gym", people)
+
+
+def test_an_erasure_killed_at_every_fifth_call_is_finished_by_repeating_it(ministack_url):
+    for victim in range(3, 60, 5):
+        with sandbox(NOON, endpoint_url=ministack_url, workers=1) as box:
+            box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+            doors, made = Doors(box, ["gym"]), count()
+            all_over_the_club(box.app)
+            with wire.dying(box.app, lambda call, m=made, v=victim: next(m) == v, after=True):
+                box.app.members.erase("gym", "zelda")
+            box.app.members.erase("gym", "zelda")
+            box.run_until(NOON + 2 * MINUTE)
+            assert doors.admitted("gym", ["zelda", "her-son", "kid"]) == {"kid"}
+            assert [row for row in everything(box) if "zelda" in row] == []
+
+
+def busy_tenant(box, tenant):
+    app = box.app
+    app.workspaces.add(tenant, timezone="UTC", grace_days=0, company_id="acme")
+    app.schedules.add(tenant, notes)
+    app.secrets.put(tenant, "token", {"value": "x"})
+    load(app, *many(3, "2026-12-31"), "former,2020-01-01,2020-12-31", tenant=tenant)
+    app.members.block(tenant, "m000000", reason="unpaid")
+    headers = {"Idempotency-Key": "key"}
+    box.request(
+        "PUT",
+        f"/workspaces/{tenant}/memberships/m000001/dependants",
+        grants=["operator:*"],
+        json={"member_ids": ["kid"]},
+        headers=headers,
+    )
+
+
+@pytest.mark.parametrize("killed_at", [None, "PutEvents", "Scan", "DeleteObjects"])
+def test_deleting_a_tenant_terminates_its_members_and_touches_no_other(on_ministack, killed_at):
+    box = on_ministack(jobs=[notes], workers=1)
+    for tenant in ("zoo", "zoo-2"):
+        busy_tenant(box, tenant)
+    box.run_until(at("06-02", "01:00"))
+    box.app.schedules.remove("zoo", "notes")
+    neighbours = {row for row in everything(box) if "zoo-2" in row}
+    with pytest.raises(Conflict, match="close it first"):
+        box.app.deletions.request("zoo")
+    box.app.workspaces.close("zoo")
+    assert box.request("DELETE", "/workspaces/zoo", grants=["operator:*"]).status_code == 202
+    with pytest.raises(Conflict, match="being deleted"):
+        box.app.workspaces.reopen("zoo")
+    if killed_at:
+        with wire.dying(box.app, lambda call: call.operation == killed_at):
+            box.drain()
+    box.run_until(box.now + 10 * MINUTE)
+
+    assert {row for row in everything(box) if "zoo" in row} == neighbours
+    ended = {(e["tenant_id"], e["membership_id"]) for e in events(box, "terminated")}
+    assert ended == {("zoo", f"m{n:06}") for n in range(3)}
+    assert box.request("GET", "/workspaces/zoo", grants=["operator:*"]).status_code == 404
