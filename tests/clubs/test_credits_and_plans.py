@@ -96,3 +96,17 @@ def test_a_refusal_names_its_real_cause(app):
         "frozen": "frozen from 2026-05-20 through 2026-06-09",
         "denied": "an import's status column denied rights from 2026-06-01",
     }
+
+
+def test_a_renewal_does_not_inherit_a_short_upgrade(app):
+    enrol(app, "m", "01-01", "12-31", plan="basic")
+    enrol(app, "m", "07-01", "07-31", plan="gold")
+    app.memberships.renew("gym", "m", "next", "P1Y")
+    assert app.memberships.standing("gym", "m", day("2027-02-01")).plan == "basic"
+
+
+def test_a_credit_outlasts_a_cancellation_that_a_rejoin_follows_without_a_gap(app):
+    enrol(app, "m", "01-01", "06-30")
+    app.memberships.cancel("gym", "m", day("06-30"))
+    enrol(app, "m", "07-01", "12-31", rejoin=True)
+    assert app.memberships.put_credit("gym", "m", "flood", 14).covered_through == day("2027-01-14")

@@ -120,3 +120,53 @@ def test_with_shared_ids_the_first_person_holds_it_and_the_rest_are_dependants(b
     app.memberships.set_dependants("gym", "f1", ["baby"])
     assert load(app, *rows, header=HEADER).held_back_ids == ["f1"]
     assert app.memberships.get("gym", "f1").dependants == ["baby"]
+
+
+def row(who, status="active", last="2026-12-31", first="2026-01-01"):
+    return f"f1,{who},{first},{last},{'Child' if who == 'kid' else 'Adult'},{status}"
+
+
+def household(app):
+    record = app.memberships.get("gym", "f1")
+    assert (record.cancellation, record.plan) == (None, "Adult")
+    return record.status, record.member_id, record.dependants
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([row("mum"), row("kid", "cancelled")], ("active", "mum", [])),
+        ([row("dad", "frozen"), row("mum")], ("active", "mum", [])),
+        ([row("dad", last="2025-12-31", first="2025-01-01"), row("mum")], ("active", "mum", [])),
+        ([row("mum", "frozen"), row("kid", "expired")], ("frozen", "mum", [])),
+        ([row("dad", last="2026-02-01"), row("mum", last="2026-05-01")], ("lapsed", "mum", [])),
+    ],
+)
+def test_one_persons_row_says_only_whether_they_are_in_the_household(app, rows, expected):
+    assert load(app, *rows, header=HEADER).uneven_household_ids == ["f1"]
+    assert household(app) == expected
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ([row("mum"), row("kid", "cancelled")], ("mum", [])),
+        ([row("kid", "cancelled")], ("mum", [])),
+        ([row("kid"), row("mum")], ("mum", ["kid"])),
+        ([row("kid"), row("baby")], ("mum", ["baby", "kid"])),
+        ([row("mum", "cancelled"), row("dad"), row("kid")], ("dad", ["kid"])),
+    ],
+)
+def test_a_later_file_changes_who_is_in_a_household_and_nothing_else(
+    app, later, expected, overwrite
+):
+    load(app, row("mum"), row("kid"), header=HEADER)
+    load(app, *later, header=HEADER, overwrite=overwrite)
+    assert household(app) == ("active", *expected)
+
+
+def test_a_childs_notice_does_not_cancel_the_family(app):
+    text = "\n".join([HEADER, row("mum"), row("kid", "cancelled")])
+    app.rosters.load(roster(text, shared_ids=True, cancelled="term-end"))
+    assert household(app) == ("active", "mum", ["kid"])

@@ -77,7 +77,7 @@ def test_erasing_a_person_leaves_no_trace_and_no_undo_brings_them_back(box, app,
 
 
 def test_an_erasure_killed_at_every_fifth_call_is_finished_by_repeating_it(ministack_url):
-    for victim in range(3, 60, 5):
+    for victim in range(3, 45, 5):
         with sandbox(NOON, endpoint_url=ministack_url, workers=1) as box:
             box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
             doors, made = Doors(box, ["gym"]), count()

@@ -17,6 +17,7 @@ import urllib3
 from dayroll.backend import Backend
 from dayroll.local import sandbox
 from dayroll.local.emulator import emulator, free_port, is_listening, pointed_at
+from dayroll.local.template import properties
 from tests.support.scenes import ROOT
 
 
@@ -121,13 +122,19 @@ def test_the_deployed_schedule_and_queue_sweep_a_member_out(sam, built, tmp_path
     with emulator() as url, pointed_at(url):
         # ministack has no AWS::Events::Archive.
         sam("deploy", "--parameter-overrides", "EventArchiveDays=0")
+        dynamodb, table = boto3.Session().client("dynamodb"), properties("Table")
+        shape = ("AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes", "BillingMode")
+        dynamodb.create_table(TableName="restored", **{part: table[part] for part in shape})
         api = "EventArchiveDays=0 JwtIssuer=https://issuer.invalid JwtAudience=apps"
+        api += " ExistingTableName=restored"
         assert "ApiUrl" in sam(
             "deploy", "--config-env", "prod", "--no-confirm-changeset", "--parameter-overrides", api
         )
         assert [a["Name"] for a in boto3.Session().client("apigatewayv2").get_apis()["Items"]] == [
             "dayroll-prod"
         ]
+        assert Backend.from_stack("dayroll-prod").aws.stack.table_name == "restored"
+        assert len(dynamodb.list_tables()["TableNames"]) == 2
         received = subscribe(Backend.from_stack("dayroll-dev").aws.stack.bus_name)
 
         # The real clock cannot jump. Moving a workspace 26 hours east brings its next midnight.

@@ -16,7 +16,7 @@ from dayroll.formats import LATEST_FORMAT
 from dayroll.idempotency.records import StoredReply, reply_once
 from dayroll.memberships.membership import Membership
 from dayroll.schedules.pace_turns import PaceRow
-from tests.support.scenes import NOON, ROOT, at, day, detections, enrol, kinds, load, swept
+from tests.support.scenes import NOON, ROOT, at, day, detections, enrol, events, kinds, load, swept
 
 HOUR = timedelta(hours=1)
 
@@ -124,7 +124,18 @@ def test_format_2_reads_whole_and_its_waiting_work_finishes(on_moto):
 
     box.run_until(at("06-03", "04:05"))
     assert ran == ["06-01", "05-29", "05-31"]
-    assert kinds(box, membership_id="unannounced") == ["changed"]
+    kid = m.member_standing("club", "kid", day("07-02"))
+    assert (kid.plan, kid.access_through, m.member_standing("club", "dad").blocked) == (
+        "basic",
+        day("08-07"),
+        True,
+    )
+    assert m.standing("club", "held").status == "grace" and events(box, "resynced")
+    wrong = app.changes.page("club").items[0]
+    assert app.changes.undo("club", wrong.change_id).effect.loses == ["unannounced"]
+    with pytest.raises(NotFound):
+        app.workspaces.get("leaving")
+    assert kinds(box, membership_id="unannounced") == ["changed", "terminated"]
     assert box.backend.table.get(PaceRow, Key("PACE#vendor", "PACE")).pace.line[0].is_requested
     assert app.schedules.occurrences("gym", "orders").items[0].resumed_at
     assert (kinds(box, membership_id="rewound"), len(detections(app, "rewound"))) == (

@@ -120,7 +120,7 @@ def renew(
     year_ends: Annotated[
         str | None, typer.Option(metavar="MM-DD", help="Instead, end on the next such date.")
     ] = None,
-    plan: Annotated[str | None, typer.Option(help="Default: that of the term before.")] = None,
+    plan: Annotated[str | None, typer.Option(help="Default: that of the day before.")] = None,
     rejoin: Rejoin = False,
 ) -> None:
     """Add a term after the last one, or from today after a lapse."""

@@ -82,6 +82,12 @@ def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
     output.remark(f"By the date in {where}: {counts or 'no memberships'}.")
     if denied := sum(report.rows_denied_by_status for report in reports):
         output.remark(f"The status column denies the rights of {counted(denied, 'row')}.")
+    if uneven := [name for report in reports for name in report.uneven_household_ids]:
+        output.remark(
+            f"In {counted(len(uneven), 'household')} ({first_few(uneven)}), people's own dates or "
+            "statuses differ. Those whose rows give no rights are left out, and the rest share all "
+            "the dates. Give anyone who should not a membership id of their own."
+        )
     if held := [name for report in reports for name in report.held_back_ids]:
         output.remark(
             f"For {counted(len(held), 'membership')} ({first_few(held)}), what is stored seems "

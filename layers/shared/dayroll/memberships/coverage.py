@@ -98,12 +98,27 @@ def _credits_by_cutoff(
             cutoff: max(granted, min(spans).first)
             for cutoff, spans in terms_by_cutoff.items()
             if max(granted, min(spans).first) <= day_number(cutoff)
+            and not _runs_into_later_terms(granted, cutoff, terms_by_cutoff)
         }
         if firsts:
             cutoff = min(firsts, key=lambda cutoff: (firsts[cutoff], -day_number(cutoff)))
             span = Span(firsts[cutoff], firsts[cutoff] + credit.days - 1, _GRACE_OF_SPAN_BEFORE)
             found.setdefault(cutoff, []).append(span)
     return found
+
+
+def _runs_into_later_terms(
+    day: int, cutoff: date | None, terms_by_cutoff: dict[date | None, list[Span]]
+) -> bool:
+    """Whether terms cover every day from `day` to their cutoff, and a rejoin then takes over."""
+    last = day_number(cutoff)
+    has_no_gap = any(
+        s.first <= day and s.last >= last for s in merge_spans(terms_by_cutoff[cutoff])
+    )
+    later = (
+        s for other, spans in terms_by_cutoff.items() if day_number(other) > last for s in spans
+    )
+    return has_no_gap and any(span.first <= last + 1 for span in later)
 
 
 def _with_earned_days(paid: list[Span], credits: list[Span], freezes: list[Span]) -> list[Span]:

@@ -12,6 +12,7 @@ from dayroll.clock import DAY
 from dayroll.errors import Conflict, InvalidInput, NotFound
 from dayroll.memberships.facts import Cancellation, Credit, Facts, Freeze, Term, sorted_terms
 from dayroll.memberships.standing import ENDED, Timeline
+from dayroll.memberships.term_plans import plans_by_term
 
 _PERIOD = re.compile(r"P(?:(\d{1,3})Y)?(?:(\d{1,4})M)?(?:(\d{1,4})W)?(?:(\d{1,5})D)?", re.ASCII)
 
@@ -79,6 +80,11 @@ def renewal_term(
     latest = max(facts.terms, key=lambda term: term.ends_on or date.max, default=None)
     grace = latest.grace_days if latest else None
     term = Term(term_id, starts_on, ends_on, grace, rejoin).checked()
+    # The term that started last may be a short upgrade, whose plan the renewal must not inherit.
+    if (plan := timeline.plans.on(starts_on - DAY)) != plans_by_term(put_term(facts, term))[
+        term_id
+    ]:
+        term = term._replace(plan=plan)
     last_day = facts.cutoff(term)
     if last_day and starts_on > last_day and term_id not in facts.removed:
         raise Conflict(

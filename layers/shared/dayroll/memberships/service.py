@@ -103,7 +103,7 @@ class Memberships(MembershipReads):
     ) -> MembershipRecord:
         """Add a term of an ISO 8601 period such as P1M, or to the next `year_ends`, such as 06-30.
 
-        A repeat adds nothing. With no `plan`, the term keeps that of the term before it.
+        A repeat adds nothing. With no `plan`, it has the plan of the day before it starts.
         """
         length = edits.parse_length(period, year_ends)
         plan = None if plan is None else check_plan(plan)
@@ -113,7 +113,7 @@ class Memberships(MembershipReads):
                 return draft
             timeline = Timeline.under(moment.workspace, draft.facts)
             term = edits.renewal_term(timeline, term_id, length, moment.day, rejoin)
-            return ordered_writes.put_term(draft, term._replace(plan=plan), issued)
+            return ordered_writes.put_term(draft, term._replace(plan=plan or term.plan), issued)
 
         details = {"term_id": term_id, "period": period, "year_ends": year_ends, "plan": plan}
         cause = Cause("renew", actor, details)

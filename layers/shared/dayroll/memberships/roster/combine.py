@@ -10,6 +10,7 @@ from dayroll.errors import InvalidInput
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Cancellation, Facts, Term, removed_rejoin, sorted_terms
+from dayroll.memberships.roster.households import household_of
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.rows import RosterRow
 from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
@@ -18,10 +19,11 @@ _NO_DENIALS: Mapping[str, StatedStatus] = MappingProxyType({})
 
 
 def combine_rows(rows: Sequence[RosterRow], today: date) -> FileMembership:
-    """`rows` are in the file's order. The first person is the holder, and the rest dependants."""
+    """`rows` are in the file's order."""
+    rows, people, left, is_uneven = household_of(rows, today)
     terms, denying_statuses = _terms([row for row in rows if not row.exported.is_removed])
     latest_first = sorted(rows, key=lambda row: row.term.starts_on, reverse=True)
-    member_id = next((row.member_id for row in rows if row.member_id), None)
+    member_id = people[0] if people else None
     exported = [row.exported for row in latest_first]
     removed = [row.term for row in rows if row.exported.is_removed]
 
@@ -39,24 +41,20 @@ def combine_rows(rows: Sequence[RosterRow], today: date) -> FileMembership:
         next((cancellation(row.cancelled_after) for row in exported if row.cancelled_after), None),
         next((tuple(map(cancellation, row.earlier)) for row in exported if row.earlier), ()),
         sorted_terms(removed_rejoin(t.term_id, t.starts_on) for t in removed if t.rejoin),
-        _dependants(rows, member_id, today) if rows[1:] else first.exported.dependants,
+        tuple(sorted({*people[1:], *first.exported.dependants})),
         next((row.credits for row in exported if row.credits), ()),
     )
-    where = (first.line_number, first.membership_id)
-    from_export = (first.exported.sequence, first.exported.blocks)
-    return FileMembership(*where, facts, bool(member_id), denying_statuses, *from_export)
-
-
-def _dependants(rows: Sequence[RosterRow], holder: str | None, today: date) -> tuple[str, ...]:
-    """While any row gives rights, someone whose own rows give none has left the household."""
-    live = [
-        row
-        for row in rows
-        if row.status.meaning in (FileStatus.ACTIVE, FileStatus.TERM_END)
-        and day_number(row.term.ends_on) >= day_number(today)
-    ]
-    people = {row.member_id for row in live or rows if row.member_id and row.member_id != holder}
-    return tuple(sorted(people.union(*(row.exported.dependants for row in rows))))
+    return FileMembership(
+        first.line_number,
+        first.membership_id,
+        facts,
+        bool(member_id),
+        denying_statuses,
+        first.exported.sequence,
+        first.exported.blocks,
+        left,
+        is_uneven,
+    )
 
 
 def renewed_through(rows: Sequence[RosterRow], period: str, today: date) -> list[RosterRow]:

@@ -12,6 +12,7 @@ from dayroll.memberships.membership import Found, Membership, Tombstone, even_if
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
 from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
 from dayroll.memberships.recorded_changes import Target, revision_of
+from dayroll.memberships.roster.households import fitted_to_stored
 from dayroll.memberships.roster.merge import Merged, MergeRules, merge
 from dayroll.memberships.roster.padded_ids import PaddedIds, renamed
 from dayroll.memberships.roster.questions import shared_id_question
@@ -63,6 +64,8 @@ class Comparison:
             except InvalidInput as error:
                 self._findings.add(error, from_file.line_number)
                 continue
+            if from_file.is_uneven:
+                self.report.uneven_household_ids.append(from_file.membership_id)
             if merged is None or merged.held_back:
                 self.report.held_back_ids.append(from_file.membership_id)
             # With overwrite, even an unchanged membership is written, to advance its stamps.
@@ -109,6 +112,8 @@ class Comparison:
         other_column, zeros = self._roster.other_id_answer, self._roster.options.leading_zeros
         if not (m.has_member_id and isinstance(found, Membership)) or _is_emptied(found):
             return m
+        if self._roster.options.shared_ids and "event_sequence" not in self._fields:
+            m = fitted_to_stored(m, found.facts)
         stored, stated = found.facts.member_id, m.facts.member_id
         if stored == stated:
             return m

@@ -55,10 +55,11 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     overwritten = apply_statuses(overwritten, file_is_newer or has_statuses)
     if rules.overwrite:
         return Merged(overwritten, has_removed_terms, denied_rows)
-    draft = Draft(_add_only(old, new, from_file.membership_id, file_is_older), old.import_notes)
+    draft = Draft(_add_only(old, matched, file_is_older), old.import_notes)
     if not file_is_older:
         draft = apply_statuses(draft, file_is_newer)
     held_back = has_removed_terms or not _includes(draft.facts, overwritten.facts)
+    held_back = held_back or not draft.facts.people.isdisjoint(from_file.left)
     denial_applied = not terms_to_deny(draft.facts, statuses, *when)
     return Merged(draft, held_back, denied_rows if denial_applied else 0)
 
@@ -67,6 +68,7 @@ def _includes(facts: Facts, wanted: Facts) -> bool:
     """Whether `facts` has all that `wanted` has. It may have further terms."""
     terms, wanted_terms = ({term._replace(plan=None) for term in f.terms} for f in (facts, wanted))
     has_all = wanted_terms <= terms and wanted.people <= facts.people
+    has_all = has_all and set(wanted.credits) <= set(facts.credits)
     return has_all and (facts.freezes, facts.cancellations) == (
         wanted.freezes,
         wanted.cancellations,
@@ -103,8 +105,9 @@ def _match_stored_terms(
     return from_file._replace(facts=facts, denying_statuses=statuses)
 
 
-def _add_only(stored: Draft, new: Facts, membership_id: str, file_is_older: bool) -> Facts:
+def _add_only(stored: Draft, from_file: FileMembership, file_is_older: bool) -> Facts:
     """Add the file's new terms, and extend the stored terms that no one has corrected."""
+    new, membership_id = from_file.facts, from_file.membership_id
     old, corrected = stored.facts, stored.import_notes.corrected_terms
     terms = {term.term_id: term for term in old.terms}
     for term in new.terms:
@@ -125,16 +128,26 @@ def _add_only(stored: Draft, new: Facts, membership_id: str, file_is_older: bool
     facts = _with_plans(facts, old, [term for term in new.terms if term.term_id not in keeps_plan])
     if file_is_older:
         return facts
-    credits = {credit.credit_id: credit for credit in (*new.credits, *old.credits)}
-    facts = replace(facts, credits=tuple(sorted(credits.values())))
+    if new.last_end > old.last_end:  # Any other file may have a credit that was since removed.
+        credits = {credit.credit_id: credit for credit in (*new.credits, *old.credits)}
+        facts = replace(facts, credits=tuple(sorted(credits.values())))
     # Once a write has said who is covered, a file could only bring back someone who has left.
-    if stored.stamps.dependants <= stored.stamps.overwritten_at and facts.member_id in new.people:
-        people = new.people.union(old.dependants) - {facts.member_id}
-        facts = replace(facts, dependants=tuple(sorted(people))) if people - facts.people else facts
+    if stored.stamps.dependants <= stored.stamps.overwritten_at:
+        facts = _with_people_of(facts, from_file)
     starts = {freeze.starts_on for freeze in old.freezes}
     for freeze in (freeze for freeze in new.freezes if freeze.starts_on not in starts):
         facts = edits.freeze(facts, freeze)
     return facts if old.cancellations else _with_cancellations_of(facts, new)
+
+
+def _with_people_of(facts: Facts, from_file: FileMembership) -> Facts:
+    """Add the file's dependants, and take out those whom it shows to have left."""
+    new = from_file.facts
+    holder = new.member_id if facts.member_id in from_file.left else facts.member_id
+    if holder not in new.people or not (from_file.left or new.people - facts.people):
+        return facts
+    dependants = new.people.union(facts.dependants) - from_file.left - {holder}
+    return replace(facts, member_id=holder, dependants=tuple(sorted(dependants)))
 
 
 def _overwrite(stored: Draft, new: Facts, fields: frozenset[str]) -> Draft:

@@ -31,6 +31,8 @@ class FileMembership(NamedTuple):
     denying_statuses: Mapping[str, StatedStatus]  # By term id, where not active.
     sequence: int
     blocks: tuple[Block, ...] = ()
+    left: frozenset[str] = frozenset()  # The file shows that these have left the household.
+    is_uneven: bool = False  # The household's people have different dates or statuses.
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class ImportReport:
     `held_back_ids` lists them.
     `rows_denied_by_status` counts the rows whose status took away rights that their dates gave.
     `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
+    `uneven_household_ids` lists the households whose people's own rows differ.
     `change_id` is for `app.changes.undo`; it is None in a dry run, or if nothing was written.
     """
 
@@ -73,3 +76,4 @@ class ImportReport:
     held_back_ids: list[str] = field(default_factory=list)
     effect: RightsEffect = field(default_factory=RightsEffect)
     change_id: str | None = None
+    uneven_household_ids: list[str] = field(default_factory=list)

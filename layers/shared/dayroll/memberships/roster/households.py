@@ -1,0 +1,80 @@
+"""Several people's rows under one membership id, which `--shared-ids` reads as a household.
+
+A household has one standing, so one person's status says whether they are in it. It must not
+cancel or freeze the others.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+from dayroll.memberships.coverage import day_number
+from dayroll.memberships.facts import Facts
+from dayroll.memberships.roster.records import FileMembership
+from dayroll.memberships.roster.rows import RosterRow
+from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
+
+_RANKS = {FileStatus.ACTIVE: 3, FileStatus.TERM_END: 3, FileStatus.ON_HOLD: 2}
+
+
+class Household(NamedTuple):
+    rows: Sequence[RosterRow]  # These give the membership's terms.
+    people: list[str]  # In the file's order, so the first is the holder.
+    left: frozenset[str] = frozenset()  # The file shows that these are no longer in it.
+    is_uneven: bool = False  # The people's own rows differ in dates or status.
+
+
+def household_of(rows: Sequence[RosterRow], today: date) -> Household:
+    own: dict[str, list[RosterRow]] = {}
+    for row in rows:
+        if row.member_id:
+            own.setdefault(row.member_id, []).append(row)
+    if len(own) < 2:
+        return Household(rows, list(own))
+    ranks = {person: max(_rank(row, today) for row in theirs) for person, theirs in own.items()}
+    people = [person for person, rank in ranks.items() if rank == max(ranks.values())]
+    left = frozenset(own).difference(people)
+    goes_on = any(_is_current(r, today) and r.status.meaning is FileStatus.ACTIVE for r in rows)
+    kept = []
+    for row in rows:
+        is_current, has_left = _is_current(row, today), row.member_id in left
+        if not (has_left and is_current):  # Their past terms are still the membership's.
+            is_only_theirs = has_left or (
+                goes_on and is_current and row.status.meaning is FileStatus.TERM_END
+            )
+            kept.append(row._replace(status=StatedStatus()) if is_only_theirs else row)
+    latest = {
+        max(((*r.term[1:3], r.status.meaning) for r in theirs), key=str) for theirs in own.values()
+    }
+    return Household(kept, people, left, is_uneven=len(latest) > 1)
+
+
+def _is_current(row: RosterRow, today: date) -> bool:
+    return day_number(row.term.ends_on) >= day_number(today)
+
+
+def _rank(row: RosterRow, today: date) -> tuple[int, int]:
+    """A row with rights ranks first, then one on hold, and then the one that ended last."""
+    if not _is_current(row, today):
+        return 1, day_number(row.term.ends_on)
+    return _RANKS.get(row.status.meaning, 1), day_number(today) * (row.status.meaning not in _RANKS)
+
+
+def fitted_to_stored(from_file: FileMembership, stored: Facts) -> FileMembership:
+    """Keep a stored household's holder, whatever the order of the rows and whoever is missing."""
+    new, holder = from_file.facts, stored.member_id
+    if holder == new.member_id or holder in from_file.left or stored.people.isdisjoint(new.people):
+        return from_file
+    if holder not in new.people and from_file.denying_statuses:  # Only dependants are leaving.
+        left = from_file.left | new.people
+        staying = tuple(person for person in stored.dependants if person not in left)
+        return from_file._replace(
+            facts=replace(stored, dependants=staying), denying_statuses={}, left=left
+        )
+    # The file's plans are those of its first person, so they do not replace the holder's.
+    terms = tuple(t._replace(plan=None) if stored.term(t.term_id) else t for t in new.terms)
+    dependants = tuple(sorted(new.people - {holder}))
+    return from_file._replace(
+        facts=replace(new, member_id=holder, dependants=dependants, terms=terms)
+    )
