@@ -21,10 +21,13 @@ def format_needed(value: object) -> int:
     needed = 1
     for field in _dataclass_fields(type(value)):  # type: ignore[arg-type]
         if (inner := getattr(value, field.name)) != field.default:
+            if field.metadata.get("format") == LATEST_FORMAT:
+                return LATEST_FORMAT
             needed = max(needed, field.metadata.get("format", 1), format_needed(inner))
     return needed
 
 
 @cache
 def _dataclass_fields(kind: type) -> tuple[Field[Any], ...]:
-    return fields(kind) if is_dataclass(kind) else ()
+    """The newest fields come first, as one of those often settles the matter."""
+    return fields(kind)[::-1] if is_dataclass(kind) else ()

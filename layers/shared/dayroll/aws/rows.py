@@ -83,10 +83,21 @@ class RecordAttribute(Attribute[T]):
 
 
 class Row(Model):
+    """An item. Its methods bypass `Model`'s, which would double the time to read a roster."""
+
     pk = UnicodeAttribute(hash_key=True)
     sk = UnicodeAttribute(range_key=True)
-    format = NumberAttribute(default_for_new=1)
+    format = NumberAttribute()
     version = UnicodeAttribute(null=True)
+
+    def __init__(self, pk: str, sk: str, **values: Any) -> None:
+        self.attribute_values = {
+            "pk": pk,
+            "sk": sk,
+            "format": 1,
+            **_shape(type(self)).defaults,
+            **values,
+        }
 
     @classmethod
     def load(cls, item: Item) -> Self:
@@ -97,15 +108,23 @@ class Row(Model):
                 f"{name} is in format {number}; upgrade Dayroll", later_format=True
             )
         try:
-            row = cls.from_raw_data(item)
-            if not number or not row.attribute_values.keys() >= _required_attributes(cls):
+            shape = _shape(cls)
+            row = cls(
+                **{
+                    python_name: attribute.deserialize(
+                        item[attribute.attr_name][attribute.attr_type]
+                    )
+                    for python_name, attribute in shape.attributes
+                    if attribute.attr_name in item
+                }
+            )
+            if not number or not row.attribute_values.keys() >= shape.required:
                 raise ValueError("an attribute is missing")
         except Exception as error:
             raise UnreadableRecord(f"{name} is damaged ({error_text(error, 200)})") from error
         return row
 
     def item(self) -> Item:
-        """Serialize the row. Faster than `Model.serialize`, which also visits unset attributes."""
         attributes = self.get_attributes()
         self.format = max(self.format, *map(format_needed, self.attribute_values.values()))
         return {
@@ -117,9 +136,19 @@ class Row(Model):
         }
 
 
+class _Shape(NamedTuple):
+    attributes: list[tuple[str, Attribute[Any]]]
+    required: set[str]
+    defaults: dict[str, Any]
+
+
 @cache
-def _required_attributes(model: type[Row]) -> set[str]:
-    return {name for name, attribute in model.get_attributes().items() if not attribute.null}
+def _shape(model: type[Row]) -> _Shape:
+    attributes = list(model.get_attributes().items())
+    required = {name for name, attribute in attributes if not attribute.null}
+    return _Shape(
+        attributes, required, {n: a.default for n, a in attributes if a.default is not None}
+    )
 
 
 def item_size(item: Item) -> int:
