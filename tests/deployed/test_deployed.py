@@ -13,6 +13,7 @@ import awslambdaric
 import boto3
 import pytest
 import urllib3
+import yaml
 
 from dayroll.backend import Backend
 from dayroll.local import sandbox
@@ -114,21 +115,34 @@ def subscribe(bus):
     return lambda: sqs.receive_message(QueueUrl=url).get("Messages")
 
 
+def for_ministack(built):
+    """ministack refuses metric math, and its queue poller fails on a number from a parameter."""
+    template = yaml.safe_load((built / "template.yaml").read_text())
+    resources = template["Resources"]
+    for name in [name for name, r in resources.items() if "Metrics" in r.get("Properties", {})]:
+        del resources[name]
+    scaling = resources["Consumer"]["Properties"]["Events"]["Work"]["Properties"]["ScalingConfig"]
+    scaling["MaximumConcurrency"] = template["Parameters"]["ConsumerConcurrency"]["Default"]
+    (path := built / "ministack.yaml").write_text(yaml.safe_dump(template))
+    return path
+
+
 def test_the_deployed_schedule_and_queue_sweep_a_member_out(sam, built, tmp_path):
     def dayroll(*words):
         command = [Path(sys.executable).with_name("dayroll"), "--stack", "dayroll-dev", *words]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     with emulator() as url, pointed_at(url):
+        deploy = ("deploy", "--template-file", for_ministack(built))
         # ministack has no AWS::Events::Archive.
-        sam("deploy", "--parameter-overrides", "EventArchiveDays=0")
+        sam(*deploy, "--parameter-overrides", "EventArchiveDays=0")
         dynamodb, table = boto3.Session().client("dynamodb"), properties("Table")
         shape = ("AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes", "BillingMode")
         dynamodb.create_table(TableName="restored", **{part: table[part] for part in shape})
         api = "EventArchiveDays=0 JwtIssuer=https://issuer.invalid JwtAudience=apps"
         api += " ExistingTableName=restored"
         assert "ApiUrl" in sam(
-            "deploy", "--config-env", "prod", "--no-confirm-changeset", "--parameter-overrides", api
+            *deploy, "--config-env", "prod", "--no-confirm-changeset", "--parameter-overrides", api
         )
         assert [a["Name"] for a in boto3.Session().client("apigatewayv2").get_apis()["Items"]] == [
             "dayroll-prod"

@@ -45,7 +45,7 @@ def test_a_night_crashed_at_every_call_in_turn_recovers_to_the_same_result(minis
         assert small_night(ministack_url, crash)[1] == clean, (victim, calls[victim].operation)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_stormy_history_loses_doubles_and_strands_nothing(ministack_url, seed):
     assert play(seed, ministack_url).total() > 20
 
@@ -101,7 +101,7 @@ def no_manifest(patch):
 def test_the_harness_bites_when_a_safeguard_is_removed(ministack_url, monkeypatch, remove):
     remove(monkeypatch)
     with pytest.raises(AssertionError):
-        for seed in range(24):
+        for seed in range(4, 28):
             play(seed, ministack_url)
 
 

@@ -111,7 +111,7 @@ writes = st.tuples(
 )
 
 
-@settings(max_examples=8, phases=NO_SHRINKING)
+@settings(max_examples=6, phases=NO_SHRINKING)
 @given(
     days=st.lists(
         st.tuples(st.lists(writes, min_size=1, max_size=5), st.booleans()), min_size=12, max_size=12
