@@ -72,6 +72,8 @@ def bulk():
             with measured(app) as cost:
                 app.workspaces.apply([WorkspaceSettings("gym", grace_days=9)], dry_run=True)
             yield f"Preview of a setting, each of {count:,}", cost.per(count)
+            if count > 10_000:  # The emulator takes several minutes over the rest.
+                return
             with measured(app) as cost:
                 credit = app.credits.give_to_all("gym", "closure", 7)
             yield f"Bulk credit, each of {credit.credited:,}", cost.per(credit.credited)

@@ -134,6 +134,7 @@ def test_the_deployed_schedule_and_queue_sweep_a_member_out(sam, built, tmp_path
 
     with emulator() as url, pointed_at(url):
         deploy = ("deploy", "--template-file", for_ministack(built))
+        deploy += ("--config-file", ROOT / "samconfig.toml")
         # ministack has no AWS::Events::Archive.
         sam(*deploy, "--parameter-overrides", "EventArchiveDays=0")
         dynamodb, table = boto3.Session().client("dynamodb"), properties("Table")

@@ -27,6 +27,16 @@ def format_needed(value: object) -> int:
     return needed
 
 
+def without_unused_fields(record: object) -> Any:
+    """Leave out a dataclass's later fields that have their default: writes are billed by size."""
+    if not (declared := _dataclass_fields(type(record))):  # type: ignore[arg-type]
+        return record
+    values = ((field, getattr(record, field.name)) for field in reversed(declared))
+    return {
+        f.name: value for f, value in values if "format" not in f.metadata or value != f.default
+    }
+
+
 @cache
 def _dataclass_fields(kind: type) -> tuple[Field[Any], ...]:
     """The newest fields come first, as one of those often settles the matter."""

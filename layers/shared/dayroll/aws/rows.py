@@ -20,7 +20,7 @@ from pynamodb.expressions.update import Action, Update
 from pynamodb.models import Model
 
 from dayroll.errors import UnreadableRecord, error_text
-from dayroll.formats import LATEST_FORMAT, format_needed
+from dayroll.formats import LATEST_FORMAT, format_needed, without_unused_fields
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -76,7 +76,7 @@ class RecordAttribute(Attribute[T]):
         self._decoder = msgspec.json.Decoder(kind)
 
     def serialize(self, value: T) -> str:
-        return msgspec.json.encode(value).decode()
+        return msgspec.json.encode(without_unused_fields(value)).decode()
 
     def deserialize(self, value: str) -> T:
         return self._decoder.decode(value)

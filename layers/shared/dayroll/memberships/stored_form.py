@@ -13,6 +13,7 @@ import msgspec
 from pynamodb.attributes import Attribute
 from pynamodb.constants import STRING
 
+from dayroll.formats import without_unused_fields
 from dayroll.memberships.facts import Cancellation, Credit, Facts, Freeze, Term, removed_rejoin
 from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.membership import Cache, Membership
@@ -101,8 +102,9 @@ class MembershipAttribute(Attribute[Membership]):
 
     def serialize(self, value: Membership) -> str:
         facts, stamps = _pack(value.facts, value.import_notes, value.stamps)
+        cache = without_unused_fields(value.cache)
         stored = _StoredMembership(
-            value.membership_id, facts, value.cache, value.sequence, value.revision, stamps
+            value.membership_id, facts, cache, value.sequence, value.revision, stamps
         )
         return msgspec.json.encode(stored).decode()
 
