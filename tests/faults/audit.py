@@ -74,7 +74,9 @@ def _audit_detections(box, tenant, name, watched, operator):
             since_last_write = since_last_write + 1 if detection.kind == "lapsed_detected" else 0
             assert since_last_write <= 1 or entry.replaced, "a lapse was recorded twice"
         since_last_write *= not entry.replaced
-    if cached(box.app, name, tenant) == "lapsed" and watched.detections:
+    # An undo can take back a term whose lapse an amnesty was holding, so that it never happens.
+    was_undone = any(entry.action == "undo" for entry in history(box.app, name, tenant))
+    if cached(box.app, name, tenant) == "lapsed" and watched.detections and not was_undone:
         assert recorded[-1][0] == watched.detections[-1][0], "a lapse was never recorded"
 
 

@@ -117,7 +117,7 @@ class Weather:
         )
         bounded = any(op in body["KeyConditionExpression"] for op in ("BETWEEN", ">="))
         start = {"pk": {"S": "!"}, "sk": {"S": "!"}, partition: values[":0"]}
-        start[_SORT_KEYS[partition]] = values[":1"] if bounded else {"S": "!"}
+        start[_SORT_KEYS[partition]] = values[":1"] if bounded else {"S": " "}
         key = body.get("ExclusiveStartKey", start)
         return reply({"Items": [], "Count": 0, "LastEvaluatedKey": key})
 
