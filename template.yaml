@@ -261,6 +261,16 @@ Resources:
             BatchSize: 1 # So that no workspace waits behind a large one.
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref ConsumerConcurrency}
+        Deployed: # The consumer then stores its stages' versions, so that old batches read as stale.
+          Type: EventBridgeRule
+          Properties:
+            Pattern:
+              source: [aws.cloudformation]
+              detail-type: [CloudFormation Stack Status Change]
+              detail:
+                stack-id: [!Ref AWS::StackId]
+                status-details:
+                  status: [CREATE_COMPLETE, UPDATE_COMPLETE, UPDATE_ROLLBACK_COMPLETE]
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -310,13 +320,23 @@ Resources:
                 Action: [sqs:SendMessage]
                 Resource: !GetAtt Queue.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:DeleteItem]
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
                 Resource: &table !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: *table-name}]
               - Effect: Allow
                 Action: [dynamodb:Query]
                 Resource:
                   - !Join [/, [*table, index/wake]]
                   - &due-index !Join [/, [*table, index/due]]
+              - Effect: Allow # The tick copies outputs to the published tables, and writes nowhere else.
+                Action: [s3:GetObject, s3:GetObjectTagging]
+                Resource: !Sub ${Bucket.Arn}/*
+              - Effect: Allow
+                Action: [s3:PutObject, s3:PutObjectTagging, s3:DeleteObject]
+                Resource: !Sub ${Bucket.Arn}/-tables/*
+              - &list-bucket
+                Effect: Allow
+                Action: [s3:ListBucket] # It also lets an absent object read as missing, not forbidden.
+                Resource: !GetAtt Bucket.Arn
 
   ConsumerRole:
     Type: AWS::IAM::Role
@@ -329,6 +349,7 @@ Resources:
             Statement:
               - *write-logs
               - *publish
+              - *enqueue # A stage may request other work.
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt Queue.Arn
@@ -351,9 +372,7 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:GetObjectTagging, s3:PutObject, s3:PutObjectTagging, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/*
-              - Effect: Allow
-                Action: [s3:ListBucket] # Lists a failed try's outputs, and lets an expired one read as missing.
-                Resource: !GetAtt Bucket.Arn
+              - *list-bucket
               - Effect: Allow
                 Action: [secretsmanager:GetSecretValue, secretsmanager:DeleteSecret]
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/jobs/*
@@ -386,6 +405,7 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:Query]
                 Resource: [*table, *due-index, *list-index]
+              - *list-bucket # A rebuild of the published tables lists their copies.
 
   # The HTTP API. Its routes name their methods, so the gateway itself answers CORS preflights.
 

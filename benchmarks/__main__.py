@@ -17,7 +17,15 @@ ALL = {
             rosters.bulk,
         ),
         *(limits.quotas, limits.consumers, files.files),
-        *(interfaces.door, interfaces.cold, pipelines.backfill, pipelines.orders, bill.bill),
+        *(
+            interfaces.door,
+            interfaces.cold,
+            pipelines.backfill,
+            pipelines.orders,
+            pipelines.fleet,
+            pipelines.fleet_redo,
+            bill.bill,
+        ),
     )
 }
 

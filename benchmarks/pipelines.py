@@ -1,12 +1,16 @@
-"""Backfills, and Brink's parsing."""
+"""Backfills, Brink's parsing, and a fleet of stores."""
 
+import os
 import re
 from datetime import timedelta
 
 from benchmarks.meter import consume, in_a_new_process, measured, stack
 from dayroll import Job, StageKey, brink
+from tests.fleets import stories
 from tests.support.scenes import ROOT, day
 from tests.support.servers import source
+
+STORES = int(os.environ.get("STORES", 400))
 
 
 def backfill():
@@ -43,3 +47,23 @@ def orders():
                 f"Brink's three stages, each of {megabytes} MB",
                 f"{cost.per(megabytes)}, {peak} MB",
             )
+
+
+def fleet():
+    with stack(jobs=[brink.orders]) as box, measured(box.app) as cost:
+        result = stories.backfill_through_an_outage(box, STORES, 30, timedelta(hours=28))
+    yield (
+        f"{STORES} stores of one shared server backfill 30 days, through a six-hour outage",
+        f"no date lost in {result.hours:.0f} simulated hours; {result.most_stopped} stopped; "
+        f"the longest of {result.nights} nights took {result.longest_night_hours:.1f} hours",
+    )
+    yield f"Each of their {result.calls:,} calls to the server", cost.per(result.calls)
+
+
+def fleet_redo():
+    with stack(jobs=[brink.orders]) as box:
+        _, redo = stories.redo_after_a_fix(box, STORES, 90)
+        with measured(box.app) as cost:
+            redo()
+        assert not any(map(box.app.batches.stale, box.app.workspaces.ids("acme")))
+    yield f"Redoing 90 days of {STORES} stores, each store-day", cost.per(90 * STORES)

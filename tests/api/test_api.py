@@ -66,8 +66,18 @@ ROUTES = {
     "resume_every_schedule": ("operator", None, 200),
     "rerun": ("operator", {"business_date": "2026-06-01"}, 202),
     "backfill": ("operator", RANGE, 202),
+    "get_progress": ("reader", None, 200),
     "cancel_request": ("operator", None, 200),
     "skip": ("operator", {"business_date": "2026-06-01"}, 409),
+    "pause_fleet": ("operator", None, 200),
+    "resume_fleet": ("operator", None, 200),
+    "skip_in_fleet": ("operator", {"business_date": "2026-06-01"}, 409),
+    "get_fleet_progress": ("operator", None, 200),
+    "cancel_in_fleet": ("operator", None, 200),
+    "backfill_fleet": ("operator", RANGE, 202),
+    "list_stale": ("reader", None, 200),
+    "list_tables": ("operator", None, 200),
+    "rebuild_tables": ("operator", None, 202),
     "roll_back": ("operator", {"batch_id": "a", "expected_current": "b", "reason": "bad"}, 200),
 }
 OPERATIONS = {
@@ -114,6 +124,9 @@ def test_every_route_as_every_kind_of_caller(box, app, grants, may):
     for name, (needs, body, status) in ROUTES.items():
         method, path = OPERATIONS[name]
         path += "?first=2026-01&last=2026-06" * (name == "report")
+        path += "?first=2026-01-01&last=2026-06-30" * (name == "list_stale")
+        if name == "get_fleet_progress":
+            values["run_id"] = app.schedules.run_now("gym", "sweep").run_id
         with wire.recorded(app) as made:
             reply = box.request(method, path.format(**values), grants=grants, json=body)
         if may and needs in may:

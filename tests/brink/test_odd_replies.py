@@ -36,12 +36,20 @@ def test_after_a_pause_a_mended_reply_is_fetched_again(store, recovery):
     assert f"order {store.rows('orders')[0]['order_id']}: Total" in error
 
 
-def test_where_the_raw_reply_has_expired_the_date_is_fetched_again(store):
+def test_an_older_extract_is_read_from_its_raw_reply_and_fetched_again_once_that_expires(store):
     store.morning()
     aws, extract = store.box.backend.aws, store.stage("extract").current
-    key = f"diner/{DATE}/brink.extract/{extract.batch_id}/raw.xml"
+    old = store.app.batches.start(extract.key, company_id="c")  # Format 1 kept only raw.xml.
+    store.app.outputs(old).write("raw.xml", DAY)
+    store.app.batches.complete(old, {"orders": 5})
+    store.rerun(from_stage="brink.normalize")
+    assert (len(store.requests), store.sales.state, store.sales.total) == (1, "current", TOTAL)
+    key = f"diner/{DATE}/brink.extract/{old.batch_id}/raw.xml"
     aws.s3.delete_object(Bucket=aws.stack.bucket_name, Key=key)
     store.rerun(from_stage="brink.normalize")
+    assert re.search(
+        "raw.xml.*expired.*rerun brink.extract", store.stage("normalize").last_attempt.error_details
+    )
     store.box.run_until(at("07-23", "06:10"))
     assert (len(store.requests), store.stage("normalize").last_attempt.status) == (2, "succeeded")
 

@@ -1,59 +1,15 @@
-"""The commands, run in this process against a sandbox that is advertised as the real one is."""
+"""The commands of one workspace."""
 
 import errno
 import json
 import shlex
-import signal
 import sys
 
-import pytest
-
 from dayroll import StageKey
-from dayroll.brink import orders
-from dayroll.cli import sandbox_note
-from dayroll.cli.main import main
-from examples.visits import visits
 from tests.support import cli_reference
 from tests.support.brink_store import DAY
 from tests.support.scenes import ROOT, at, damage, day, enrol, many
 from tests.support.servers import source
-
-
-@pytest.fixture
-def run(monkeypatch, capsysbinary, tmp_path):
-    """Gives the exit status, the standard output and the standard error."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["dayroll", *shlex.split(line)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *(stream.decode() for stream in capsysbinary.readouterr())
-
-    return run
-
-
-@pytest.fixture
-def box(on_moto, monkeypatch):
-    box = on_moto(jobs=[visits, orders])
-    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
-    monkeypatch.setattr("dayroll.backend.Clock", lambda: box.backend.clock)
-    monkeypatch.setattr("dayroll.cli.schedules.time.sleep", lambda seconds: box.drain())
-    with sandbox_note.advertised(
-        sandbox_note.RunningSandbox(box.endpoint_url, box.backend.aws.stack)
-    ):
-        yield box
-
-
-@pytest.fixture
-def ok(run, box):
-    def ok(line):
-        status, out, err = run(line)
-        assert (status, "Using the sandbox" in err) == (0, True), err
-        return json.loads(out) if "--json" in line else out
-
-    return ok
 
 
 def test_with_no_target_nothing_is_picked(run):

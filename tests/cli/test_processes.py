@@ -73,7 +73,11 @@ def test_only_a_loopback_endpoint_is_accepted():
 def test_the_sandbox_serves_commands_and_the_api_and_leaves_no_process(stop, monkeypatch, tmp_path):
     monkeypatch.setenv("DAYROLL_HOME", str(tmp_path))
     with subprocess.Popen(
-        [DAYROLL, "sandbox", EXAMPLE], stdout=subprocess.PIPE, text=True
+        [DAYROLL, "sandbox", EXAMPLE],
+        stdout=subprocess.PIPE,
+        text=True,
+        # A shell makes its background jobs, and so their children, ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             said = ""

@@ -9,7 +9,8 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 
 from dayroll.aws.parallel import chunks
 from dayroll.local.emulator import emulator
-from tests.faults.history import play
+from tests.faults.history import History
+from tests.faults.pipeline_history import PipelineHistory
 
 
 def play_all(seeds):
@@ -17,7 +18,7 @@ def play_all(seeds):
     with emulator() as url:
         for seed in seeds:
             try:
-                faults += play(seed, url)
+                faults += History.play(seed, url) + PipelineHistory.play(seed, url)
             except Exception:
                 failed.append(seed)
                 print(f"{traceback.format_exc()}Replay it with: make chaos SEED={seed}", flush=True)

@@ -1,11 +1,13 @@
 from dataclasses import replace
 from itertools import count
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from dayroll import every
 from dayroll.aws import rows
+from dayroll.batches import ending
 from dayroll.local import sandbox
 from dayroll.memberships import store as membership_store
 from dayroll.outbox import manifests
@@ -14,6 +16,7 @@ from dayroll.schedules import machine
 from dayroll.schedules.lease import Lease
 from dayroll.schedules.schedule import ScheduleState
 from tests.faults.history import play
+from tests.faults.pipeline_history import PipelineHistory
 from tests.faults.weather import Weather
 from tests.support import wire
 from tests.support.scenes import NOON, at, cached, detections, load, many, sweeps
@@ -48,6 +51,19 @@ def test_a_night_crashed_at_every_call_in_turn_recovers_to_the_same_result(minis
 @pytest.mark.parametrize("seed", range(12))
 def test_a_stormy_history_loses_doubles_and_strands_nothing(ministack_url, seed):
     assert play(seed, ministack_url).total() > 20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_a_stormy_history_sql_gives_what_the_ledger_holds(ministack_url, seed):
+    assert PipelineHistory.play(seed, ministack_url).total() > 20
+
+
+def test_the_harness_bites_when_a_promotion_records_no_copy(ministack_url, monkeypatch):
+    unrelated = rows.delete(rows.Key("none", "none"))
+    monkeypatch.setattr(ending, "pending_copies", SimpleNamespace(mark=lambda *_: unrelated))
+    with pytest.raises(AssertionError, match="disagree"):
+        for seed in range(8):
+            PipelineHistory.play(seed, ministack_url)
 
 
 def test_a_seed_replays_the_same_history(ministack_url):

@@ -197,6 +197,7 @@ def test_rerun_from_a_stage_or_of_one_stage_alone(p):
 
 def test_backfill_runs_everything_or_only_the_missing_and_stale(p):
     p.schedules.backfill("gym", "orders", day("05-01"), day("05-02"))
+    p.box.drain()
     p.schedules.rerun("gym", "orders", day("05-02"), from_stage="extract", only=True)
     p.box.drain()
     assert p.calls == [*both("05-01", "05-02"), ("05-02", "extract")]
@@ -218,11 +219,11 @@ def test_requests_merge_wait_behind_due_work_and_can_be_cancelled(p):
     assert p.calls == both("06-01", "05-01")
 
 
-def test_requests_run_while_paused_and_never_cause_a_pause(p):
+def test_reruns_run_while_paused_and_never_cause_a_pause(p):
     p.script["extract"] = lambda run: broken(run) if run.business_date == day("05-01") else None
-    p.schedules.backfill("gym", "orders", day("05-01"), day("05-02"))
+    p.schedules.rerun("gym", "orders", day("05-01"))
     p.box.run_until(at("06-01", "15:00"))
-    assert [run.status for run in p.occurrences()] == ["succeeded", "failed"]
+    assert [run.status for run in p.occurrences()] == ["failed"]
     assert not p.health.paused
     p.schedules.pause("gym", "orders")
     p.schedules.run_now("gym", "orders")

@@ -187,6 +187,10 @@ def test_every_field_that_format_1_lacks_is_marked_so_that_older_code_refuses_it
         "Block",
         "BulkChange",
         "Deletion",
+        "FleetJob",
+        "JobOutline",
+        "PublishedOutput",
+        "StageDefinition",
         "Manifest",
         "Place",
     }  # Format 2.

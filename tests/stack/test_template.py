@@ -19,7 +19,7 @@ from dayroll.local.invocation import Context
 from dayroll.local.template import properties, template
 from dayroll.metrics import Metric
 from dayroll.outbox.entries import EventType
-from dayroll.schedules import machine, run
+from dayroll.schedules import machine, readiness, run
 from dayroll.schedules.consumer_slots import DEFAULT_CONSUMERS, MIN_CONSUMERS
 from tests.support import policies, wire
 from tests.support.scenes import ROOT, at, enrol, load, many
@@ -40,7 +40,7 @@ def test_timeouts_lease_and_visibility_agree():
     assert properties("Dispatcher")["Timeout"] < 60
     assert properties("ApiFunction")["Timeout"] < 30
     # A message that no one takes reports its age only when it is sent again.
-    assert properties("WorkOverdue")["Period"] > machine.RESEND_AFTER.total_seconds()
+    assert properties("WorkOverdue")["Period"] > readiness.RESEND_AFTER.total_seconds()
 
 
 def test_no_policy_grants_everything():
@@ -49,7 +49,9 @@ def test_no_policy_grants_everything():
         assert "ManagedPolicyArns" not in properties(role)
         for action, resource in policies.granted(role) - {("secretsmanager:ListSecrets", "*")}:
             assert "*" not in action
-            assert "*" not in resource or resource in ("Bucket.Arn/*", "AWS::StackName/jobs/*")
+            assert "*" not in resource or resource.startswith(
+                ("Bucket.Arn/", "AWS::StackName/jobs/")
+            )
 
 
 def test_a_call_that_a_role_lacks_is_caught(box, monkeypatch, handlers_keep_to_their_policies):

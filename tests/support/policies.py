@@ -24,7 +24,7 @@ def granted(role):
         resources = statement["Resource"]
         for resource in resources if isinstance(resources, list) else [resources]:
             pairs |= {(action, _spelling(resource)) for action in statement["Action"]}
-    return pairs
+    return pairs | {(a, "Bucket.Arn/-tables/*") for a, on in pairs if on == "Bucket.Arn/*"}
 
 
 def _spelling(resource):
@@ -48,19 +48,25 @@ def needed(service, operation, params):
     if operation == "DeleteObjects":
         return {("s3:DeleteObject", "Bucket.Arn/*")}
     if operation == "CopyObject":  # It copies the tags too.
-        kinds = ("GetObject", "GetObjectTagging", "PutObject", "PutObjectTagging")
-        return {(f"s3:{kind}", "Bucket.Arn/*") for kind in kinds}
+        source, target = params["CopySource"]["Key"], params["Key"]
+        return {(f"s3:GetObject{tags}", _folder(source)) for tags in ("", "Tagging")} | {
+            (f"s3:PutObject{tags}", _folder(target)) for tags in ("", "Tagging")
+        }
     resource = {
         "dynamodb": "Table.Arn"
         + (f"/index/{params['IndexName']}" if "IndexName" in params else ""),
         "sqs": "Queue.Arn",
         "events": "Bus.Arn",
-        "s3": "Bucket.Arn/*",
+        "s3": _folder(str(params.get("Key"))),
         "secretsmanager": "AWS::StackName/jobs/*",
     }[service]
-    actions = [operation.replace("SendMessageBatch", "SendMessage")]
+    actions = [operation.replace("SendMessageBatch", "SendMessage").replace("Head", "Get")]
     actions += ["PutObjectTagging"] * ("Tagging" in params)
     return {(f"{service}:{action}", resource) for action in actions}
+
+
+def _folder(key):
+    return "Bucket.Arn/-tables/*" if key.startswith("-tables/") else "Bucket.Arn/*"
 
 
 def watch(monkeypatch):

@@ -5,6 +5,7 @@ import inspect
 import re
 from enum import Enum
 from functools import cached_property
+from typing import get_args
 
 import dayroll
 from dayroll import brink, local
@@ -20,20 +21,28 @@ botocore's own errors mean that AWS failed, and that the call may be repeated.
 # Names that are values or type aliases cannot carry a docstring.
 DESCRIPTIONS = {
     "Event": "An event's detail, as a dict. [Events](events.md) lists its fields.",
-    "Outcome": "What a stage returns: a dict of details, `None`, a `Continue` or a `Partial`.",
+    "Outcome": "What a stage returns: a dict of details, `None`, or what `run.continue_later`, "
+    "`partial` or `unchanged` gave.",
+    "ColumnType": "A published column's type: `" + "`, `".join(get_args(dayroll.ColumnType)) + "`.",
+    "Publish": "Outputs' names; or a dict from each name to a dict of its columns' `ColumnType`s.",
     "orders": "The `Job` that fetches, normalizes and summarises a store's orders.",
 }
 SECTIONS = {
-    "the stack": ("app", "paging", "loopback"),
+    "the stack": ("app", "paging", "loopback", "clock"),
     "workspaces and events": ("workspaces", "outbox", "deletion"),
     "memberships": ("memberships", "files"),
     "jobs and schedules": ("schedules", "aws"),
-    "the ledger": ("batches",),
+    "the ledger": ("batches", "tables"),
     "Lambda handlers": ("handlers", "api"),
 }
-ALIAS_SECTIONS = {"Event": "outbox", "Outcome": "schedules"}
-CONSTRUCTED_BY_USERS = ("FileOptions", "WorkspaceSettings")
-INTERNAL_PARAMETERS = {"self", "cls", "extra_writes", "workers", "undoes"}
+ALIAS_SECTIONS = {
+    "Event": "outbox",
+    "Outcome": "schedules",
+    "ColumnType": "batches",
+    "Publish": "batches",
+}
+CONSTRUCTED_BY_USERS = ("FileOptions", "WorkspaceSettings", "Store")
+INTERNAL_PARAMETERS = {"self", "cls", "extra_writes", "workers", "undoes", "publishes"}
 
 
 def public():

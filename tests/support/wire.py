@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from unittest.mock import patch
 
+import urllib3
 from botocore.awsrequest import AWSResponse
 
 SERVICES = ("dynamodb", "sqs", "events", "s3")
@@ -25,8 +26,18 @@ class Call:
     def mentions(self, text):
         return self.service != "s3" and text.encode() in self.request.body
 
+    def breaks_precondition(self):
+        """S3 checks a copy's If-Match and If-None-Match against its target. Emulators do not."""
+        if self.operation not in ("CopyObject", "DeleteObject"):
+            return False
+        etag = urllib3.request("HEAD", self.request.url).headers.get("ETag", "").encode()
+        asked = self.request.headers
+        return asked.get("If-Match", etag) != etag or bool(etag and "If-None-Match" in asked)
+
     def send(self, body=None):
         """Pass the request on, with another body if one is given."""
+        if self.breaks_precondition():
+            return _xml_error("PreconditionFailed", 412)
         if body is None:
             return self.session.send(self.request)
         original = self.request.body
@@ -41,6 +52,11 @@ class Call:
 def reply(body, status=200):
     raw = SimpleNamespace(stream=lambda: [json.dumps(body).encode()])
     return AWSResponse("", status, {"Content-Type": "application/x-amz-json-1.0"}, raw)
+
+
+def _xml_error(code, status):
+    raw = SimpleNamespace(stream=lambda: [f"<Error><Code>{code}</Code></Error>".encode()])
+    return AWSResponse("", status, {}, raw)
 
 
 def error(code, status=400, **more):
@@ -59,7 +75,8 @@ def intercepted(app, answer, services=SERVICES, sleep=lambda seconds: None):
 
         def hook(request, event_name, service=service, client=client, **_):
             operation = event_name.rpartition(".")[2]
-            return answer(Call(service, operation, request, client._endpoint.http_session))
+            call = Call(service, operation, request, client._endpoint.http_session)
+            return answer(call) or (call.send() if call.breaks_precondition() else None)
 
         client.meta.events.register("before-send", hook)
         hooks.append((client, hook))

@@ -24,8 +24,10 @@ from dayroll.memberships.service import Memberships
 from dayroll.memberships.sweep.job import sweep_job
 from dayroll.memberships.undo.service import Changes
 from dayroll.schedules.after_rollback import cancel_requests_for
-from dayroll.schedules.built_in import update_workspaces, writes_for_workspace_change
+from dayroll.schedules.built_in import schedule_writer, update_workspaces
+from dayroll.schedules.fleet import Fleets
 from dayroll.schedules.service import Schedules
+from dayroll.tables.service import Tables
 from dayroll.workspaces.events import EventLog
 from dayroll.workspaces.service import Workspaces
 
@@ -44,16 +46,18 @@ class Dayroll:
     forecasts: Forecasts
     events: EventLog
     schedules: Schedules
+    fleets: Fleets
     deletions: Deletions
     secrets: Secrets
     batches: IngestionBatchLifecycleService
     current: CurrentIngestionBatchResolver
     upstream: StageUpstreamBatchResolver
     checkpoints: IngestionCheckpointService
+    tables: Tables
 
     def __init__(self, backend: Backend) -> None:
         self._backend, sweep = backend, sweep_job(backend)
-        schedule_writes = partial(writes_for_workspace_change, backend, sweep)
+        schedule_writes = partial(schedule_writer, backend, sweep)
         self.workspaces = Workspaces(backend, schedule_writes, partial(effect_of_settings, backend))
         self.memberships = Memberships(backend)
         self.members = Members(backend)
@@ -65,6 +69,7 @@ class Dayroll:
         self.forecasts = Forecasts(backend)
         self.events = EventLog(self.workspaces, backend.outbox, partial(update_workspaces, backend))
         self.schedules = Schedules(backend, sweep)
+        self.fleets = Fleets(backend, self.workspaces, self.schedules)
         self.deletions = Deletions(backend, self.schedules)
         self.secrets = Secrets(backend.aws)
         self.batches = IngestionBatchLifecycleService(
@@ -73,6 +78,7 @@ class Dayroll:
         self.current = CurrentIngestionBatchResolver(backend)
         self.upstream = StageUpstreamBatchResolver(backend)
         self.checkpoints = IngestionCheckpointService(backend)
+        self.tables = Tables(backend)
 
     @classmethod
     def from_stack(cls, name: str, session: boto3.Session | None = None) -> Self:

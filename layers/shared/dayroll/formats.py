@@ -28,12 +28,16 @@ def format_needed(value: object) -> int:
 
 
 def without_unused_fields(record: object) -> Any:
-    """Leave out a dataclass's later fields that have their default: writes are billed by size."""
+    """Leave out later fields that have their default, at any depth: writes are billed by size."""
+    if type(record) is tuple:
+        return tuple(map(without_unused_fields, record))
     if not (declared := _dataclass_fields(type(record))):  # type: ignore[arg-type]
         return record
     values = ((field, getattr(record, field.name)) for field in reversed(declared))
     return {
-        f.name: value for f, value in values if "format" not in f.metadata or value != f.default
+        field.name: without_unused_fields(value)
+        for field, value in values
+        if "format" not in field.metadata or value != field.default
     }
 
 

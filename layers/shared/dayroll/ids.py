@@ -62,6 +62,12 @@ def check_name(what: str, value: str) -> str:
     return value
 
 
+def check_output_name(name: str) -> str:
+    if {"", ".", ".."} & set(check_id("output name", name, 256).split("/")):
+        raise InvalidInput(f"output name {name!r} must be a plain relative path")
+    return name
+
+
 def check_tenant(tenant_id: str) -> str:
     """Accept a workspace's id, or the tenant that owns Dayroll's own schedules."""
     return tenant_id if tenant_id == SYSTEM_TENANT else check_name("tenant_id", tenant_id)

@@ -5,7 +5,15 @@ import logging
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
 from dayroll.api.errors import MethodNotAllowed, error_response
-from dayroll.api.routes import bad_days, batches, members, memberships, schedules, workspaces
+from dayroll.api.routes import (
+    bad_days,
+    batches,
+    fleets,
+    members,
+    memberships,
+    schedules,
+    workspaces,
+)
 from dayroll.errors import NotFound
 from dayroll.metrics import Metric
 
@@ -39,7 +47,8 @@ def _report_error(error: Exception) -> Response[str]:
 
 
 for _router in (
-    routes.router for routes in (bad_days, batches, members, memberships, schedules, workspaces)
+    routes.router
+    for routes in (bad_days, batches, fleets, members, memberships, schedules, workspaces)
 ):
     resolver.include_router(_router)
     for _path, _allowed in _router.methods_by_path.items():

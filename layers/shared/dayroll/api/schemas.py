@@ -65,7 +65,10 @@ class PreviewableIn(Body):
 
 
 class WorkspaceIn(PreviewableIn):
-    """A new workspace needs timezone and grace_days. What is left out stays as it is."""
+    """A new workspace needs timezone, and grace_days unless memberships is false.
+
+    What is left out stays as it is.
+    """
 
     timezone: str | None = None
     grace_days: StrictInt | None = None
@@ -73,6 +76,7 @@ class WorkspaceIn(PreviewableIn):
     reminder_days: list[StrictInt] | None = None
     closed: StrictBool | None = None
     brake_percent: StrictInt | Literal["off"] | None = None
+    memberships: StrictBool | None = None
 
 
 class AmnestyIn(Body):
@@ -160,6 +164,7 @@ class DateIn(Body):
 class RerunIn(DateIn):
     from_stage: str | None = None
     only: StrictBool = False
+    upstream_batch_id: str | None = None
     options: dict[str, Any] = {}
 
 
@@ -173,6 +178,7 @@ class RepublishIn(RangeIn):
 
 
 class BackfillIn(RangeIn):
+    from_stage: str | None = None
     only_missing: StrictBool = False
     options: dict[str, Any] = {}
 

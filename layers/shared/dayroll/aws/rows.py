@@ -221,6 +221,12 @@ def update(key: Key, actions: Sequence[Action], condition: Condition) -> Write:
     return Write("Update", {"Key": key.serialize(), **request})
 
 
+def upsert(key: Key, actions: Sequence[Action]) -> Write:
+    """Update an item, or create it from the actions alone."""
+    request = expressions(UpdateExpression=Update(*actions))
+    return Write("Update", {"Key": key.serialize(), **request})
+
+
 def check(key: Key, condition: Condition) -> Write:
     request = expressions(ConditionExpression=condition)
     return Write("ConditionCheck", {"Key": key.serialize(), **request})

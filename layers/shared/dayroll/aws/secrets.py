@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from dayroll.aws.clients import Aws
+from dayroll.aws.retries import retries
 from dayroll.errors import NotFound
 from dayroll.ids import check_name, stable_id
 
@@ -18,17 +20,29 @@ class Secrets:
     def put(self, tenant_id: str, name: str, values: Mapping[str, str]) -> None:
         """Create or replace a secret, which a stage reads with `run.secret(name)`."""
         client, secret = self._aws.secrets, self._id(tenant_id, name)
-        try:
-            client.create_secret(Name=secret, SecretString=json.dumps(values))
-        except client.exceptions.ResourceExistsException:
-            client.put_secret_value(SecretId=secret, SecretString=json.dumps(values))
+        for _ in retries(self._aws.clock, f"storing {name}, which may be being deleted"):
+            # A deleted secret's name is refused for some moments afterwards.
+            with suppress(client.exceptions.InvalidRequestException):
+                try:
+                    client.create_secret(Name=secret, SecretString=json.dumps(values))
+                except client.exceptions.ResourceExistsException:
+                    client.put_secret_value(SecretId=secret, SecretString=json.dumps(values))
+                return
+
+    def delete(self, tenant_id: str, name: str) -> None:
+        """Delete a secret for good, if it exists."""
+        with suppress(self._aws.secrets.exceptions.ResourceNotFoundException):
+            _delete(self._aws, self._id(tenant_id, name))
 
     def get(self, tenant_id: str, name: str) -> dict[str, str]:
         """Read a secret, or raise NotFound."""
         client = self._aws.secrets
         try:
             reply = client.get_secret_value(SecretId=self._id(tenant_id, name))
-        except client.exceptions.ResourceNotFoundException:
+        except (
+            client.exceptions.ResourceNotFoundException,
+            client.exceptions.InvalidRequestException,
+        ):
             raise NotFound(f"workspace {tenant_id!r} has no secret {name!r}") from None
         return dict(json.loads(reply["SecretString"]))
 
@@ -43,7 +57,11 @@ def delete_secrets(aws: Aws, tenant_id: str) -> None:
     ours: Any = [{"Key": "name", "Values": [f"{aws.stack.stack_name}/jobs/"]}]
     pages = aws.secrets.get_paginator("list_secrets").paginate(Filters=ours)
     for name in [name for name in pages.search("SecretList[].Name") if name.startswith(prefix)]:
-        aws.secrets.delete_secret(SecretId=name, ForceDeleteWithoutRecovery=True)
+        _delete(aws, name)
+
+
+def _delete(aws: Aws, secret: str) -> None:
+    aws.secrets.delete_secret(SecretId=secret, ForceDeleteWithoutRecovery=True)
 
 
 def _prefix(aws: Aws, tenant_id: str) -> str:

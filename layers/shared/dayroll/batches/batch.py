@@ -16,9 +16,15 @@ class BatchStatus(StrEnum):
 
     RUNNING = "running"
     SUCCEEDED = "succeeded"
+    UNCHANGED = "unchanged"
     FAILED = "failed"
     PARTIAL = "partial"
     ABANDONED = "abandoned"
+
+    @property
+    def is_success(self) -> bool:
+        """Whether the stage did all its work, though it may have found nothing to change."""
+        return self in (BatchStatus.SUCCEEDED, BatchStatus.UNCHANGED)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,8 @@ class Batch:
     if it succeeds. `reset_of_batch_id` is the batch that was current when this one started.
     `lineage` is the id of the first of the batches whose checkpoints and outputs it shares.
     `run_id` is its occurrence's, if its stage resumes; no other occurrence can resume it.
+    An `unchanged` batch found that `same_as_batch_id`, which stayed current, was still right.
+    `publishes` says that its stage keeps a copy of current outputs for SQL.
     """
 
     batch_id: str
@@ -70,6 +78,8 @@ class Batch:
     stage_version: int = field(default=1, metadata=SINCE_FORMAT_2)
     run_id: str | None = field(default=None, metadata=SINCE_FORMAT_2)
     irreversible: bool = field(default=False, metadata=SINCE_FORMAT_2)
+    same_as_batch_id: str | None = field(default=None, metadata=SINCE_FORMAT_2)
+    publishes: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
     @property
     def key(self) -> StageKey:

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from dayroll.aws.rows import Write, join_key
-from dayroll.batches import store
+from dayroll.batches import pending_copies, store
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.errors import InvalidInput, error_text
 from dayroll.json_values import to_json
@@ -23,6 +23,11 @@ Details = Mapping[str, Any]
 
 def succeeded(batch: Batch, details: Details | None, now: datetime) -> Batch:
     return _ended(_with_details(batch, details), BatchStatus.SUCCEEDED, now)
+
+
+def unchanged(batch: Batch, details: Details | None, now: datetime) -> Batch:
+    batch = replace(_with_details(batch, details), same_as_batch_id=batch.reset_of_batch_id)
+    return _ended(batch, BatchStatus.UNCHANGED, now)
 
 
 def failed(
@@ -45,7 +50,7 @@ def end_writes(ended: Batch, now: datetime) -> list[Write]:
     """Record an end. A success also demotes the prior current batch and records its event."""
     writes = [store.release_head(ended), store.overwrite(ended)]
     if ended.is_current:
-        writes.append(record_promotion(ended, ended.generation, ended.reset_of_batch_id, now))
+        writes += record_promotion(ended, ended.generation, ended.reset_of_batch_id, now)
         if ended.reset_of_batch_id:
             writes.append(store.demote(ended.key, ended.reset_of_batch_id))
     return writes
@@ -57,8 +62,8 @@ def journal_subject(key: StageKey) -> str:
 
 def record_promotion(
     batch: Batch, generation: int, previous_id: str | None, now: datetime
-) -> Write:
-    """Write the journal entry and the `batch.promoted` event of a success or a rollback."""
+) -> list[Write]:
+    """Record a success's or a rollback's `batch.promoted` event, and any copy that it needs."""
     subject = journal_subject(batch.key)
     promoted = new_event(
         EventType.PROMOTED,
@@ -75,9 +80,9 @@ def record_promotion(
     )
     note = {"actor": batch.restored_by, "reason": batch.restored_because}
     note = note if batch.restored_by else {}
-    return put_for_tick_to_publish(
-        JournalEntry(batch.tenant_id, subject, generation, now, (promoted,), note)
-    )
+    entry = JournalEntry(batch.tenant_id, subject, generation, now, (promoted,), note)
+    copy = [pending_copies.mark(batch.key, now)] if batch.publishes else []
+    return [put_for_tick_to_publish(entry), *copy]
 
 
 def _ended(batch: Batch, status: BatchStatus, now: datetime, error: str | None = None) -> Batch:

@@ -75,7 +75,7 @@ class UpstreamAbandoned(UpstreamError):
 
 
 class UpstreamNotCurrent(UpstreamError):
-    """The named batch succeeded, but another is current."""
+    """The named batch succeeded or ended unchanged, but another is current."""
 
     code = "upstream_not_current"
 

@@ -22,7 +22,7 @@ class Head:
     def resumable_lineage(self, new: Batch) -> str | None:
         """Return the last attempt's lineage, if it was an unsuccessful try at the same work."""
         last = self.last
-        if last is None or last.status is BatchStatus.SUCCEEDED:
+        if last is None or last.status.is_success:
             return None
         same_input = last.upstream_batch_id == new.upstream_batch_id
         same_code = last.stage_version == new.stage_version

@@ -10,6 +10,7 @@ from dayroll.aws.rows import Write
 from dayroll.backend import Backend
 from dayroll.batches import ending, errors, store
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
+from dayroll.batches.catalog import read_catalog
 from dayroll.batches.ending import Details
 from dayroll.batches.outputs import inherit_outputs
 from dayroll.batches.resolvers import StageUpstreamBatchResolver, require_same_day
@@ -55,6 +56,7 @@ class IngestionBatchLifecycleService:
         stage_version: int = 1,
         run_id: str | None = None,
         details: Details | None = None,
+        publishes: bool | None = None,
         extra_writes: Sequence[Write] = (),
     ) -> Batch:
         """Start a batch, abandoning any that is running on its key.
@@ -73,7 +75,7 @@ class IngestionBatchLifecycleService:
         upstream_checks = [store.check_current(upstream)] if upstream else []
         upstream_id = upstream.batch_id if upstream else None
         for _ in retries(self._clock, f"starting {key}"):
-            head, version = self._store.head_to_promote(key)
+            head, version, publishes = self._store.head_to_promote(key, publishes)
             if head.last and head.last.batch_id == batch_id:
                 batch = head.last
                 break
@@ -95,6 +97,7 @@ class IngestionBatchLifecycleService:
                 stage_version=stage_version,
                 run_id=run_id,
                 irreversible=irreversible or head.irreversible,
+                publishes=publishes,
             )
             if resume and (lineage := head.resumable_lineage(batch)):
                 batch = replace(batch, lineage=lineage)
@@ -160,7 +163,7 @@ class IngestionBatchLifecycleService:
         check_id("actor", actor, 256)
         check_id("reason", reason, 1024)
         for _ in retries(self._clock, f"rolling back {key}"):
-            head, version = self._store.head_to_promote(key)
+            head, version, publishes = self._store.head_to_promote(key)
             if head.irreversible or key.pipeline_stage in self._irreversible_stages:
                 raise Conflict(
                     f"{key.pipeline_stage} cannot be rolled back: its effects would remain"
@@ -176,7 +179,13 @@ class IngestionBatchLifecycleService:
                 raise Conflict(
                     f"the current batch is {head.current.batch_id}, not {expected_current}"
                 )
-            target = replace(target, is_current=True, restored_by=actor, restored_because=reason)
+            target = replace(
+                target,
+                is_current=True,
+                restored_by=actor,
+                restored_because=reason,
+                publishes=publishes,
+            )
             writes = rollback_writes(head, version, target, self._clock.now())
             cancellations, run_ids = self._cancel_requests(key)
             if self._table.commit([*writes, *cancellations]).ok:
@@ -222,4 +231,10 @@ class IngestionBatchLifecycleService:
         """List each stage of a day, or of a range of days, with its current batch and staleness."""
         check_range(first, last or first)
         heads = self._store.heads_between(check_tenant(tenant_id), first, last or first)
-        return stage_statuses(heads)
+        return stage_statuses(heads, read_catalog(self._table) if heads else {})
+
+    def stale(
+        self, tenant_id: str, first: date | None = None, last: date | None = None
+    ) -> list[StageStatus]:
+        """List the stages whose current batch is stale, by date."""
+        return [stage for stage in self.status(tenant_id, *open_range(first, last)) if stage.stale]

@@ -6,13 +6,13 @@ from contextlib import ExitStack, closing
 from tempfile import TemporaryFile
 from typing import IO, cast
 
+from dayroll.aws.objects import keys_under
 from dayroll.aws.parallel import parallel_map
 from dayroll.backend import Backend
 from dayroll.batches.batch import Batch
 from dayroll.batches.errors import BatchEnded, OutputMissing
 from dayroll.batches.store import BatchStore
-from dayroll.errors import InvalidInput, Unavailable
-from dayroll.ids import check_id
+from dayroll.ids import check_output_name
 
 Data = bytes | str | IO[bytes]
 
@@ -30,7 +30,7 @@ class Outputs:
 
         Raises BatchEnded unless the batch is running.
         """
-        key = self._key(name)
+        key = output_key(self.batch, name)
         head, _ = BatchStore(self._backend.table).head(self.batch.key)
         if head.running is None or head.running.batch_id != self.batch.batch_id:
             raise BatchEnded(
@@ -54,7 +54,7 @@ class Outputs:
         """Return a stream of the output, for the caller to close. Raises OutputMissing."""
         s3 = self._backend.aws.s3
         try:
-            body = s3.get_object(Bucket=self._bucket, Key=self._key(name))["Body"]
+            body = s3.get_object(Bucket=self._bucket, Key=output_key(self.batch, name))["Body"]
         except s3.exceptions.NoSuchKey:
             raise OutputMissing(
                 f"{name} of batch {self.batch.batch_id} has expired or was never written; "
@@ -68,11 +68,6 @@ class Outputs:
         with closing(self.open(name)) as stream:
             return stream.read()
 
-    def _key(self, name: str) -> str:
-        if {"", ".", ".."} & set(check_id("output name", name, 256).split("/")):
-            raise InvalidInput(f"output name {name!r} must be a plain relative path")
-        return _prefix(self.batch) + name
-
 
 def inherit_outputs(backend: Backend, batch: Batch, tries: Sequence[Batch]) -> None:
     """Copy into a resumed batch each output that it lacks, from the latest try that has it.
@@ -82,9 +77,8 @@ def inherit_outputs(backend: Backend, batch: Batch, tries: Sequence[Batch]) -> N
     s3, bucket = backend.aws.s3, backend.aws.stack.bucket_name
     newest_holder: dict[str, str] = {}
     for prefix in map(_prefix, tries):
-        for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
-            names = (found["Key"].removeprefix(prefix) for found in page.get("Contents", []))
-            newest_holder |= dict.fromkeys(names, prefix)
+        names = (key.removeprefix(prefix) for key in keys_under(backend.aws, prefix))
+        newest_holder |= dict.fromkeys(names, prefix)
 
     def copy(name: str) -> None:
         if newest_holder[name] != _prefix(batch):
@@ -94,19 +88,14 @@ def inherit_outputs(backend: Backend, batch: Batch, tries: Sequence[Batch]) -> N
     parallel_map(copy, newest_holder, backend.aws.workers)
 
 
-def delete_some_outputs(backend: Backend, tenant_id: str) -> bool:
-    """Delete up to 1,000 of a tenant's objects. Returns whether any were found."""
-    s3, bucket = backend.aws.s3, backend.aws.stack.bucket_name
-    if found := s3.list_objects_v2(Bucket=bucket, Prefix=f"{tenant_id}/").get("Contents"):
-        reply = s3.delete_objects(
-            Bucket=bucket, Delete={"Objects": [{"Key": o["Key"]} for o in found]}
-        )
-        if errors := reply.get("Errors"):  # S3 reports these under HTTP 200.
-            raise Unavailable(
-                f"{len(errors)} objects could not be deleted: {errors[0].get('Code')}"
-            )
-    return bool(found)
+def tenant_prefix(tenant_id: str) -> str:
+    return f"{tenant_id}/"
+
+
+def output_key(batch: Batch, name: str) -> str:
+    return _prefix(batch) + check_output_name(name)
 
 
 def _prefix(batch: Batch) -> str:
-    return f"{batch.tenant_id}/{batch.business_date}/{batch.pipeline_stage}/{batch.batch_id}/"
+    path = f"{batch.business_date}/{batch.pipeline_stage}/{batch.batch_id}/"
+    return tenant_prefix(batch.tenant_id) + path

@@ -13,6 +13,7 @@ _REJECTIONS = {
     BatchStatus.FAILED: (errors.UpstreamFailed, "failed"),
     BatchStatus.PARTIAL: (errors.UpstreamPartial, "is partial"),
     BatchStatus.ABANDONED: (errors.UpstreamAbandoned, "was abandoned"),
+    BatchStatus.UNCHANGED: (errors.UpstreamNotCurrent, "changed nothing; use the current batch"),
     BatchStatus.SUCCEEDED: (errors.UpstreamNotCurrent, "is not current; roll back to it to use it"),
 }
 

@@ -45,7 +45,7 @@ def rollback_writes(head: Head, version: str | None, restored: Batch, now: datet
         store.put_head_if_version(restored.key, new_head, version),
         store.overwrite(restored),
         *([store.demote(restored.key, previous_id)] if previous_id != restored.batch_id else []),
-        ending.record_promotion(restored, new_head.generation, previous_id, now),
+        *ending.record_promotion(restored, new_head.generation, previous_id, now),
         *([store.overwrite(stopped)] if stopped else []),
     ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from pynamodb.attributes import BooleanAttribute, NumberAttribute, UnicodeAttribute
@@ -24,6 +24,7 @@ from dayroll.aws.rows import (
 )
 from dayroll.aws.table import Table
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
+from dayroll.batches.catalog import CATALOG_KEY, load_catalog
 from dayroll.batches.head import Head
 from dayroll.errors import InvalidInput
 from dayroll.formats import format_needed
@@ -64,6 +65,8 @@ class BatchRow(Row):
     stage_version = NumberAttribute(default=1)
     run_id = UnicodeAttribute(null=True)
     irreversible = BooleanAttribute(default=False)
+    same_as_batch_id = UnicodeAttribute(null=True)
+    publishes = BooleanAttribute(default=False)
     list_pk = UnicodeAttribute()
     list_sk = UnicodeAttribute()
 
@@ -121,6 +124,8 @@ def put_head_if_version(key: StageKey, head: Head, expected: str | None) -> Writ
 def release_head(ended: Batch) -> Write:
     """Closes the race with a takeover: only the running batch can end, and only once."""
     actions: list[Action] = [HeadRow.running_id.remove(), Row.version.set(rows.new_version())]
+    if (needed := format_needed(ended)) > 1:
+        actions.append(Row.format.set(needed))
     if ended.is_current:
         actions += [
             HeadRow.current_id.set(ended.batch_id),
@@ -163,6 +168,12 @@ def _filter_condition(where: Mapping[str, Any]) -> Condition | None:
     return condition
 
 
+class HeadToPromote(NamedTuple):
+    head: Head
+    version: str | None
+    publishes: bool
+
+
 class BatchStore:
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -171,16 +182,23 @@ class BatchStore:
         row = self._table.get(HeadRow, row_key("HEAD", key))
         return Versioned(_head_from_row(row), row.version) if row else Versioned(Head(), None)
 
-    def head_to_promote(self, key: StageKey) -> Versioned[Head]:
-        """Read a head with its `generation` raised to the workspace's floor, in one request."""
+    def head_to_promote(self, key: StageKey, publishes: bool | None = None) -> HeadToPromote:
+        """Read a head with its `generation` raised to the workspace's floor, in one request.
+
+        Unless the caller knows whether the stage `publishes`, that request reads the catalog too.
+        """
         head_key, workspace_key = row_key("HEAD", key), workspace_store.unchecked_key(key.tenant_id)
-        items = self._table.get_many([head_key, workspace_key])
+        items = self._table.get_many(
+            [head_key, workspace_key, *[CATALOG_KEY] * (publishes is None)]
+        )
+        if stage := load_catalog(items.get(CATALOG_KEY)).get(key.pipeline_stage):
+            publishes = bool(stage.publish)
         row = HeadRow.load(items[head_key]) if head_key in items else None
         head = _head_from_row(row) if row else Head()
         if workspace_key in items:
             floor = workspace_store.load(items[workspace_key]).value.sequence_floor
             head = replace(head, generation=max(head.generation, floor))
-        return Versioned(head, row.version if row else None)
+        return HeadToPromote(head, row.version if row else None, bool(publishes))
 
     def heads(self, keys: Iterable[StageKey]) -> list[Head]:
         items = self._table.get_many(row_key("HEAD", key) for key in keys)

@@ -1,12 +1,48 @@
-"""Tying a workspace to its store."""
+"""Tying workspaces to their stores, and untying them."""
 
 import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
-from dayroll import Dayroll, InvalidInput, NotFound
+from dayroll import (
+    Conflict,
+    Dayroll,
+    InvalidInput,
+    Job,
+    NotFound,
+    RemovedSchedule,
+    WorkspaceSettings,
+)
 from dayroll.brink.job import SECRET, orders
 from dayroll.brink.server import Server
+
+_THREADS = 4  # More would pass Secrets Manager's 50 writes a second.
+
+
+@dataclass(frozen=True)
+class Store:
+    """A workspace's binding. What is None is kept, if the store is bound already.
+
+    With a `timezone`, a workspace that does not exist is made, without memberships.
+    """
+
+    tenant_id: str
+    server: str | None = None
+    access_token: str | None = field(default=None, repr=False)
+    location_token: str | None = field(default=None, repr=False)
+    dedicated: bool | None = None
+    timezone: str | None = None
+    company_id: str | None = None
+
+
+class _Checked(NamedTuple):
+    workspace: WorkspaceSettings
+    server: Server
+    tokens: dict[str, str]  # Both tokens, or none if neither is to change.
 
 
 def bind(
@@ -17,30 +53,97 @@ def bind(
     access_token: str | None = None,
     location_token: str | None = None,
     dedicated: bool | None = None,
+    revisit: Iterable[int] | None = None,
 ) -> Server:
     """Keep the tokens in Secrets Manager and schedule the job.
 
     The first binding needs the server and both tokens. A later one keeps what it is not given.
+    `revisit` takes the place of the 1 and 7 days after which each date is fetched again.
     """
-    app.workspaces.get(tenant_id).require_open()
+    store = Store(tenant_id, server, access_token, location_token, dedicated)
+    return bind_all(app, [store], revisit=revisit)[tenant_id]
+
+
+def bind_all(
+    app: Dayroll,
+    stores: Sequence[Store],
+    *,
+    revisit: Iterable[int] | None = None,
+    dry_run: bool = False,
+    actor: str | None = None,
+) -> dict[str, Server]:
+    """Bind many stores. All are checked before any is written, and it is safe to repeat."""
+    days = None if revisit is None else Job(orders.name, revisit=revisit).timing.revisit
+
+    def write(store: _Checked) -> None:
+        if store.tokens:
+            app.secrets.put(store.workspace.tenant_id, SECRET, store.tokens)
+        settings = {"server": store.server.origin, "dedicated": store.server.dedicated}
+        app.schedules.add(store.workspace.tenant_id, orders, settings=settings, revisit=days)
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        checked = list(pool.map(partial(_check, app), stores))
+        _refuse_shared_locations(checked)
+        wanted = [store.workspace for store in checked]
+        app.workspaces.apply(wanted, actor=actor, dry_run=dry_run, may_change=False)
+        list(pool.map(write, [] if dry_run else checked))
+    return {store.workspace.tenant_id: store.server for store in checked}
+
+
+def unbind(app: Dayroll, tenant_id: str) -> RemovedSchedule:
+    """Stop fetching a store's orders, and delete its tokens. What was fetched stays."""
+    app.workspaces.get(tenant_id)
+    try:
+        removed = app.schedules.remove(tenant_id, orders.name)
+    except NotFound:
+        app.secrets.delete(tenant_id, SECRET)  # An earlier call may have been cut off.
+        raise NotFound(f"{tenant_id} is not bound to a store") from None
+    app.secrets.delete(tenant_id, SECRET)
+    return removed
+
+
+def check_token(name: str, token: str) -> str:
+    if not re.fullmatch(r"[!-~]{1,1024}", token := token.strip()):
+        raise InvalidInput(f"{name} must be printable ASCII with no spaces")
+    return token
+
+
+def _check(app: Dayroll, store: Store) -> _Checked:
+    tenant_id, is_new = store.tenant_id, False
+    try:
+        app.workspaces.get(tenant_id).require_open()
+    except NotFound as error:
+        if not (is_new := store.timezone is not None):
+            raise NotFound(f"{error}; add it, or give its timezone") from None
     bound: dict[str, Any] = {}
     with suppress(NotFound):
         bound = app.schedules.get(tenant_id, orders.name).settings
-    if not (server := server or bound.get("server")):
+    if not (server := store.server or bound.get("server")):
         raise InvalidInput(f"{tenant_id} is not bound yet, so it needs a server")
-    parsed = Server.parse(server, bound.get("dedicated", False) if dedicated is None else dedicated)
+    dedicated = bound.get("dedicated", False) if store.dedicated is None else store.dedicated
 
-    given = {"access_token": access_token, "location_token": location_token}
-    tokens = {name: token.strip() for name, token in given.items() if token is not None}
-    for name, token in tokens.items():
-        if not re.fullmatch(r"[!-~]{1,1024}", token):
-            raise InvalidInput(f"{name} must be printable ASCII with no spaces")
-    missing = given.keys() - tokens.keys()
-    if missing and not bound:
+    given = {"access_token": store.access_token, "location_token": store.location_token}
+    tokens = {name: check_token(name, token) for name, token in given.items() if token is not None}
+    if (missing := given.keys() - tokens.keys()) and not bound:
         raise InvalidInput(f"{tenant_id} is not bound yet, so it needs its {min(missing)}")
-    if tokens:
-        kept = app.secrets.get(tenant_id, SECRET) if missing else {}
-        app.secrets.put(tenant_id, SECRET, kept | tokens)
-    settings = {"server": parsed.origin, "dedicated": parsed.dedicated}
-    app.schedules.add(tenant_id, orders, settings=settings)
-    return parsed
+    if tokens and missing:
+        tokens = app.secrets.get(tenant_id, SECRET) | tokens
+    workspace = WorkspaceSettings(
+        tenant_id,
+        store.timezone,
+        company_id=store.company_id,
+        memberships=False if is_new else None,
+    )
+    return _Checked(workspace, Server.parse(server, dedicated), tokens)
+
+
+def _refuse_shared_locations(stores: Iterable[_Checked]) -> None:
+    """The location token selects the store, so two workspaces with one would count it twice."""
+    first_with: dict[tuple[str, str], str] = {}
+    for store in (store for store in stores if store.tokens):
+        location, tenant_id = (
+            (store.server.origin, store.tokens["location_token"]),
+            store.workspace.tenant_id,
+        )
+        if (other := first_with.setdefault(location, tenant_id)) != tenant_id:
+            raise Conflict(f"{other} and {tenant_id} have the same location token")

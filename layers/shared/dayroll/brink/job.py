@@ -1,27 +1,23 @@
 """The three stages: extract a store's day, normalize it, summarise its sales."""
 
-from __future__ import annotations
-
-import shutil
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from datetime import time
 from decimal import Decimal
+from io import BytesIO
 from tempfile import TemporaryFile
-from typing import IO
 
 import msgspec
-from lxml import etree
 
 from dayroll import Job, Outcome, Run
-from dayroll.brink import records, reply
-from dayroll.brink.selection import select_orders
+from dayroll.brink import records, tables
+from dayroll.brink.reduced import orders_in, reduce_reply
 from dayroll.brink.server import BrinkError, Server
 
 SECRET = "brink"
+REDUCED = "reduced.xml.gz"
 MONEY = ("gross_sales", "net_sales", "tax", "total")
 
-orders = Job("brink", at=time(6), days_behind=1, catch_up="each")
+orders = Job("brink", at=time(6), days_behind=1, catch_up="each", revisit=[1, 7])
 
 
 @orders.stage(name="brink.extract")
@@ -33,13 +29,18 @@ def extract(run: Run) -> Outcome:
                 return run.continue_later(wait)
             server.get_orders(run.secret(SECRET), run.business_date, raw, run.details)
         raw.seek(0)
-        selection = select_orders(raw, run.business_date)
-        run.details["orders"] = count = len(selection.positions)
-        run.details["orders_left_out"] = selection.left_out
-        if not count and run.options.get("force") is not True:
-            _refuse_doubtful_empty_day(run, selection.left_out)
+        reduced = reduce_reply(raw, run.business_date)
+        run.details.update(
+            orders=len(reduced.orders), orders_left_out=reduced.left_out, digest=reduced.digest
+        )
+        if not reduced.orders and run.options.get("force") is not True:
+            _refuse_doubtful_empty_day(run, reduced.left_out)
+        previous = run.fresh_previous if run.is_revisit else None
+        if previous and previous.details.get("digest") == run.details["digest"]:
+            return run.unchanged()
         raw.seek(0)
         run.write("raw.xml", raw, expires=True)
+        run.write(REDUCED, reduced.compressed())
     return None
 
 
@@ -50,19 +51,24 @@ def _refuse_doubtful_empty_day(run: Run, left_out: int) -> None:
         raise BrinkError(f"the reply is empty but the day has {had} orders; force it if true")
 
 
-@orders.stage(name="brink.normalize", upstream=extract)
+@orders.stage(
+    name="brink.normalize",
+    upstream=extract,
+    publish={
+        "orders.jsonl": tables.ORDERS,
+        "items.jsonl": tables.ITEMS,
+        "payments.jsonl": tables.PAYMENTS,
+    },
+)
 def normalize(run: Run) -> Outcome:
     encoder = msgspec.json.Encoder()  # Writes decimals as strings, digit for digit.
-    counts = {"orders": 0, "items": 0, "payments": 0}
+    counts, origin = {"orders": 0, "items": 0, "payments": 0}, _origin(run)
     with ExitStack() as held:
         files = {name: held.enter_context(TemporaryFile()) for name in counts}
-        raw = held.enter_context(TemporaryFile())
-        shutil.copyfileobj(held.enter_context(closing(run.upstream.open("raw.xml"))), raw)
-        raw.seek(0)
-        for element in _counted_orders(raw, run):
+        for element in orders_in(BytesIO(_reduced_reply(run))):
             order, items, payments = records.normalize(element)
             for name, rows in zip(counts, ([order], items, payments), strict=True):
-                files[name].write(encoder.encode_lines(rows))
+                files[name].write(encoder.encode_lines([origin | row for row in rows]))
                 counts[name] += len(rows)
         for name, file in files.items():
             file.seek(0)
@@ -70,15 +76,18 @@ def normalize(run: Run) -> Outcome:
     return counts
 
 
-def _counted_orders(raw: IO[bytes], run: Run) -> Iterator[etree._Element]:
-    if run.upstream.batch.details.get("orders_left_out") == 0:  # This saves parsing twice.
-        return reply.orders(raw)
-    positions = select_orders(raw, run.business_date).positions
-    raw.seek(0)
-    return (order for position, order in enumerate(reply.orders(raw)) if position in positions)
+def _reduced_reply(run: Run) -> bytes:
+    if "digest" in run.upstream.batch.details:
+        return run.upstream.read(REDUCED)
+    with closing(run.upstream.open("raw.xml")) as raw:  # A format 1 extract kept nothing else.
+        return reduce_reply(raw, run.business_date).compressed()
 
 
-@orders.stage(name="brink.summarise", upstream=normalize)
+def _origin(run: Run) -> records.OutputRow:
+    return {"tenant_id": run.tenant_id, "business_date": run.business_date}
+
+
+@orders.stage(name="brink.summarise", upstream=normalize, publish={"summary.json": tables.SUMMARY})
 def summarise(run: Run) -> Outcome:
     """Sums of what PAR states for closed orders. Nothing is recomputed from their parts."""
     counts = {"orders": 0, "closed_orders": 0, "transactions": 0}
@@ -92,5 +101,5 @@ def summarise(run: Run) -> Outcome:
             for name in MONEY:
                 money[name] += Decimal(order[name] or 0)
     summary = {**counts, **money}
-    run.write("summary.json", msgspec.json.encode(summary))
+    run.write("summary.json", msgspec.json.encode(_origin(run) | summary))
     return summary

@@ -1,4 +1,4 @@
-"""An order's XML as flat records. Only the fields named here get out, so card data does not."""
+"""An order's XML as flat records. Each output's columns are in `tables.py`."""
 
 from __future__ import annotations
 
@@ -28,11 +28,15 @@ class Normalized(NamedTuple):
     payments: list[OutputRow]
 
 
+def kind_of(entry: etree._Element) -> str:
+    return (entry.get(_TYPE) or local_name(entry)).rpartition(":")[2]
+
+
 class _Fields:
     """An element's children by name. One that is missing, nil or empty reads as None."""
 
     def __init__(self, element: etree._Element) -> None:
-        self.kind = (element.get(_TYPE) or local_name(element)).rpartition(":")[2]
+        self.name = element.tag
         self._children = {local_name(child): child for child in element}
 
     def get(self, name: str, parse: Callable[[str], T]) -> T | None:
@@ -42,7 +46,7 @@ class _Fields:
         try:
             return parse(text)
         except (ValueError, KeyError):
-            raise BrinkError(f"{name} at line {child.sourceline} is malformed") from None
+            raise BrinkError(f"{name} is malformed") from None
 
     def money(self, name: str) -> Decimal | None:
         return self.get(name, _decimal)
@@ -94,7 +98,6 @@ def _normalize(order: _Fields) -> Normalized:
     key = {"order_id": order.get("Id", str)}
     record = key | {
         "number": order.get("Number", str),
-        "business_date": order.get("BusinessDate", _date),
         "opened_at": order.time("OpenedTime"),
         "closed_at": order.time("ClosedTime"),
         "is_closed": order.flag("IsClosed"),
@@ -111,7 +114,7 @@ def _normalize(order: _Fields) -> Normalized:
 
 
 def _item(entry: _Fields) -> OutputRow:
-    is_gift_card = entry.kind == "OrderGiftCard"
+    is_gift_card = entry.name == "OrderGiftCard"
     flags = {
         f"is_{name.lower()}": entry.flag(f"Is{name}") for name in ("Voided", "Deleted", "Cleared")
     }
@@ -119,7 +122,7 @@ def _item(entry: _Fields) -> OutputRow:
         "entry_id": entry.get("Id", str),
         "kind": "gift_card" if is_gift_card else "item",
         "item_id": entry.get("ItemId", str),
-        "description": None if is_gift_card else entry.get("Description", str),
+        "description": entry.get("Description", str),
         "denominator": entry.get("Denominator", int),
         "composite_order_item_id": entry.get("CompositeOrderItemId", str),
         "price": entry.money("Price"),

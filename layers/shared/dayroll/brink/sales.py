@@ -1,5 +1,6 @@
 """Sales by day, from the current batches."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
@@ -7,10 +8,11 @@ from typing import Literal
 
 import msgspec
 
-from dayroll import Dayroll, InvalidInput
-from dayroll.brink.job import summarise
+from dayroll import Dayroll, Fleet, InvalidInput
+from dayroll.brink.job import orders, summarise
 
 MAX_DAYS = 3660
+_THREADS = 16
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,11 @@ def sales(app: Dayroll, tenant_id: str, first: date, last: date) -> list[DaySale
             found[stage.business_date] = msgspec.convert(stage.current.details | day, DaySales)
     days = (first + timedelta(days=n) for n in range((last - first).days + 1))
     return [found.get(day) or DaySales(day, "missing") for day in days]
+
+
+def fleet_sales(app: Dayroll, fleet: Fleet, first: date, last: date) -> dict[str, list[DaySales]]:
+    """List each day's sales for each of a fleet's bound stores, by tenant id."""
+    tenant_ids = fleet.tenant_ids(orders.name)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        each = pool.map(lambda tenant_id: sales(app, tenant_id, first, last), tenant_ids)
+        return dict(zip(tenant_ids, each, strict=True))

@@ -7,14 +7,11 @@ from typing import Annotated
 import typer
 
 from dayroll.cli.arguments import (
-    Everyone,
-    OfCompany,
-    OptionalTenant,
     Tenant,
     date_option,
-    selected_tenants,
 )
 from dayroll.cli.output import counted
+from dayroll.cli.selection import OptionalTenant, Selector, selects
 from dayroll.cli.session import Session, actor, command, group
 
 commands = group("Keep members from lapsing, as while billing is down.")
@@ -28,19 +25,19 @@ _HEARD = "The door check obeys this now, and subscribers hear of it within two m
     "amnesty start gym-1 --through 2027-02-05 --reason 'billing is down'",
     "amnesty start --all --from 2027-02-01 --through 2027-02-05 --reason 'billing is down'",
 )
+@selects
 def start(
     cli: Session,
+    selector: Selector,
     through: Annotated[date, date_option("--through", help="Its last day.")],
     reason: Annotated[str, typer.Option(help="Kept with the amnesty.")],
     tenant: OptionalTenant = None,
-    company: OfCompany = None,
-    everyone: Everyone = False,
     first: Annotated[
         date | None, date_option("--from", help="Default: today. An earlier day reinstates.")
     ] = None,
 ) -> None:
     """Start, extend or backdate an amnesty. Whoever would lapse in it stays in grace to its end."""
-    tenants = selected_tenants(cli.app.workspaces, tenant, company, everyone)
+    tenants = selector.tenant_ids(cli, tenant)
     changed = cli.app.amnesties.start(
         tenants, through=through, first=first, reason=reason, actor=actor()
     )
@@ -53,14 +50,14 @@ def start(
 
 
 @command(commands, "end", "amnesty end gym-1", "amnesty end --company acme")
+@selects
 def end(
     cli: Session,
+    selector: Selector,
     tenant: OptionalTenant = None,
-    company: OfCompany = None,
-    everyone: Everyone = False,
 ) -> None:
     """Make today the first day without an amnesty. Those it held who have not paid lapse now."""
-    changed = cli.app.amnesties.end(selected_tenants(cli.app.workspaces, tenant, company, everyone))
+    changed = cli.app.amnesties.end(selector.tenant_ids(cli, tenant))
     cli.say(changed, f"No amnesty is in force in {counted(len(changed), 'workspace')}.\n{_HEARD}")
 
 

@@ -1,9 +1,11 @@
 """Arguments and options that several commands take."""
 
+import json
 import runpy
 import sys
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
@@ -14,9 +16,9 @@ import typer
 from dayroll.cli import output
 from dayroll.clock import check_date
 from dayroll.errors import InvalidInput, error_text
+from dayroll.files.cells import whole_numbers
 from dayroll.paging import MAX_PAGE, Page, every
 from dayroll.schedules.job import Job
-from dayroll.workspaces.service import Workspaces
 
 T = TypeVar("T")
 
@@ -61,14 +63,17 @@ Yes = Annotated[
     bool,
     typer.Option("--yes", help="Go ahead even if it takes rights from as many as trip the brake."),
 ]
-OptionalTenant = Annotated[
-    str | None, typer.Argument(metavar="[TENANT]", help="The workspace's tenant id.")
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Wait, through any retries; exit 1 if it fails or stops.")
 ]
-OfCompany = Annotated[
-    str | None, typer.Option("--company", metavar="ID", help="Every workspace of this company.")
+OnlyMissing = Annotated[
+    bool, typer.Option("--only-missing", help="Leave stages that are current and not stale.")
 ]
-Everyone = Annotated[bool, typer.Option("--all", help="Every workspace.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Wait for the result; exit 1 if it fails.")]
+FromStage = Annotated[str | None, typer.Option(help="The first stage to run. Default: the job's.")]
+Revisit = Annotated[
+    str | None,
+    typer.Option(metavar="DAYS", help="Days back to run again after each night: 1,7; or none."),
+]
 Out = Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file to write.")]
 
 
@@ -82,24 +87,24 @@ def read_up_to(read: Callable[[str | None, int], Page[T]], limit: int) -> list[T
     return items
 
 
-def selected_tenants(
-    workspaces: Workspaces,
-    tenant: str | None,
-    company: str | None,
-    everyone: bool,
-    closed_too: bool = False,
-) -> list[str]:
-    """Return the one workspace that is named, or the open ones of a company or of the stack."""
-    if (tenant is not None) + (company is not None) + everyone != 1:
-        raise InvalidInput("give one of TENANT, --company and --all")
-    return [tenant] if tenant is not None else workspaces.ids(company, closed_too=closed_too)
-
-
 def parse_pairs(option: str, given: Iterable[str] | None) -> dict[str, str]:
     parts = [text.partition("=") for text in given or ()]
     if any(not equals for _, equals, _ in parts):
         raise InvalidInput(f"{option} takes NAME=VALUE")
     return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def parse_values(option: str, given: Iterable[str] | None) -> dict[str, Any]:
+    """Parse NAME=VALUE pairs, reading each value as JSON if it is that."""
+    values: dict[str, Any] = parse_pairs(option, given)
+    for name, text in values.items():
+        with suppress(ValueError):
+            values[name] = json.loads(text)
+    return values
+
+
+def parse_revisit(text: str | None) -> tuple[int, ...] | None:
+    return None if text is None else whole_numbers("--revisit", text)
 
 
 def load_jobs(path: Path) -> list[Job]:

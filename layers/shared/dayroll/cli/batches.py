@@ -8,12 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
+from dayroll.aws.clients import WORKERS
+from dayroll.aws.parallel import parallel_map
 from dayroll.batches.batch import BatchStatus
 from dayroll.batches.staleness import StageStatus
 from dayroll.cli import output
 from dayroll.cli.arguments import Day, Limit, OptionalFirst, OptionalLast, Tenant, read_up_to
+from dayroll.cli.selection import OptionalTenant, Selector, selects
 from dayroll.cli.session import Session, actor, command, group
-from dayroll.errors import NotFound
+from dayroll.errors import InvalidInput, NotFound
 
 commands = group("Read the ledger, and roll a stage back.")
 
@@ -59,27 +62,69 @@ def rollbacks(cli: Session, tenant: Tenant, day: Day) -> None:
     cli.table(cli.app.batches.rollbacks(tenant, day), _ROLLBACK)
 
 
-@command(commands, "list", "batches list gym-1 --from 2027-01-01 --status failed")
+@command(
+    commands,
+    "list",
+    "batches list gym-1 --from 2027-01-01 --status failed",
+    "batches list --company acme --stale",
+)
+@selects
 def list_(
     cli: Session,
-    tenant: Tenant,
+    selector: Selector,
+    tenant: OptionalTenant = None,
     first: OptionalFirst = None,
     last: OptionalLast = None,
     stage: Annotated[str | None, typer.Option(help="Only this stage.")] = None,
     status: Annotated[BatchStatus | None, typer.Option(help="Only this status.")] = None,
     current: Annotated[bool, typer.Option("--current", help="Only current batches.")] = False,
+    stale: Annotated[
+        bool, typer.Option("--stale", help="Only current batches that are stale, and why.")
+    ] = False,
     limit: Limit = 100,
 ) -> None:
-    """List batches by date and stage."""
-    cli.app.workspaces.require(tenant)
+    """List batches by date and stage. --company and --all go with --stale."""
+    tenants = selector.tenant_ids(cli, tenant)
+    if tenant:
+        cli.app.workspaces.require(tenant)
+    if stale and status not in (None, BatchStatus.SUCCEEDED):
+        raise InvalidInput(f"a batch that is {status} is never current, and so never stale")
+    if stale:
+        return _list_stale(cli, tenants, first, last, stage, limit)
+    if not tenant:
+        raise InvalidInput("name a workspace, or add --stale")
     filters = {"pipeline_stage": stage, "status": status, "is_current": current}
     where: dict[str, Any] = {name: value for name, value in filters.items() if value}
     which, read = (tenant, first, last), cli.app.batches.between
     found = read_up_to(lambda cursor, n: read(*which, cursor=cursor, limit=n, **where), limit)
     found.sort(key=lambda batch: (batch.business_date, batch.pipeline_stage, batch.attempt))
-    cli.table(
+    return cli.table(
         found, "business_date pipeline_stage attempt batch_id status is_current error_details"
     )
+
+
+def _list_stale(
+    cli: Session,
+    tenants: list[str],
+    first: date | None,
+    last: date | None,
+    stage: str | None,
+    limit: int,
+) -> None:
+    each = parallel_map(lambda tenant: cli.app.batches.stale(tenant, first, last), tenants, WORKERS)
+    found = [
+        (s.current, s) for of in each for s in of if s.current and stage in (None, s.pipeline_stage)
+    ]
+    if 0 < limit < len(found):
+        output.remark(f"Showing the first {limit} of {len(found):,}; --limit 0 lists all.")
+    found = found[: limit or None]
+    rows = (
+        (b.tenant_id, b.business_date, b.pipeline_stage, b.batch_id, s.stale_reason)
+        for b, s in found
+    )
+    header = ["workspace", "business date", "stage", "current batch", "why it is stale"]
+    as_json = [output.fields_of(batch) | {"stale_reason": s.stale_reason} for batch, s in found]
+    cli.show(as_json, lambda: output.print_table(header, rows))
 
 
 @command(commands, "output", "batches output gym-1 2027-01-03 visits.count visits.json")

@@ -63,7 +63,7 @@ def show(cli: Session, tenant: Tenant, change_id: ChangeId) -> None:
         if ids:
             print(f"\n{counted(len(ids), 'membership')}: {output.cell(_listed(ids))}")
 
-    cli.show(vars(change) | {"membership_ids": ids}, for_people)
+    cli.show(output.fields_of(change) | {"membership_ids": ids}, for_people)
 
 
 @command(commands, "undo", "changes undo gym-1 12-3fa9 --dry-run")

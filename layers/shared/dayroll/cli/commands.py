@@ -14,6 +14,7 @@ from dayroll.cli import (
     schedules,
     serving,
     simulate,
+    tables,
     workspaces,
 )
 from dayroll.cli.session import JsonOption, SandboxOption, StackOption, group
@@ -31,7 +32,7 @@ def _options(
     """Declared here so that they can precede a command, whose session reads them."""
 
 
-for module in (simulate, serving, nights, report, rosters):
+for module in (simulate, serving, nights, report, rosters, tables):
     root.registered_commands += module.commands.registered_commands
 for module in (
     workspaces,

@@ -2,18 +2,15 @@
 
 from dayroll.cli import output
 from dayroll.cli.arguments import (
-    Everyone,
     First,
     Last,
     Limit,
-    OfCompany,
     OptionalFirst,
     OptionalLast,
-    OptionalTenant,
     Tenant,
     read_up_to,
-    selected_tenants,
 )
+from dayroll.cli.selection import OptionalTenant, Selector, selects
 from dayroll.cli.session import Session, command, group
 
 commands = group("List events, send them again, and resync subscribers.")
@@ -50,14 +47,14 @@ def republish(cli: Session, tenant: Tenant, first: First, last: Last) -> None:
 
 
 @command(commands, "resync", "events resync gym-1", "events resync --all")
+@selects
 def resync(
     cli: Session,
+    selector: Selector,
     tenant: OptionalTenant = None,
-    company: OfCompany = None,
-    everyone: Everyone = False,
 ) -> None:
     """Publish every membership's standing anew, after a restore or for a new subscriber."""
-    tenants = selected_tenants(cli.app.workspaces, tenant, company, everyone, closed_too=True)
+    tenants = selector.tenant_ids(cli, tenant, closed_too=True)
     begun = cli.app.events.resync(tenants)
     cli.say(
         begun,

@@ -8,8 +8,10 @@ from dayroll.cli import output
 from dayroll.cli.arguments import DryRun, Tenant, Wait
 from dayroll.cli.exit_status import TROUBLE
 from dayroll.cli.output import counted
-from dayroll.cli.schedules import print_schedules, report_request
+from dayroll.cli.schedule_table import ROWS_SHOWN, print_schedules
+from dayroll.cli.selection import OptionalTenant, Selector, selects
 from dayroll.cli.session import Session, actor, command, group
+from dayroll.cli.waiting import report_request
 from dayroll.ids import SYSTEM_TENANT
 from dayroll.memberships.sweep_names import sweep_options
 from dayroll.paging import every
@@ -18,30 +20,31 @@ from dayroll.schedules.schedule import SWEEP_JOB
 commands = group("")
 
 _CHANGE = "business_date membership_id member_id previous_status status events"
-_ROWS_SHOWN = 40
 
 
-@command(commands, "status", "status", "status gym-1 --json")
-def status(
-    cli: Session,
-    tenant: Annotated[str | None, typer.Argument(help="Only this workspace.")] = None,
-) -> None:
-    """Did last night run everywhere? Exits 1 if a schedule is paused, failing, late or braked."""
+@command(commands, "status", "status", "status gym-1 --json", "status --company acme")
+@selects
+def status(cli: Session, selector: Selector, tenant: OptionalTenant = None) -> None:
+    """Did last night run everywhere?
+
+    Exits 1 if a schedule is paused, failing, late or braked, or has a stopped backfill or revisit.
+    """
+    if selector.company is not None or tenant:
+        selector.tenant_ids(cli, tenant)  # Refuses an unknown company, or two selections.
     schedules, unreadable = cli.app.schedules, list[str]()
     read = (lambda cursor: schedules.of_tenant(tenant)) if tenant else schedules.overview
     found = list(every(read, on_unreadable=unreadable.append))
     found = [
         s for s in found if tenant or not (s.closed or (s.ok and s.tenant_id == SYSTEM_TENANT))
     ]
+    found = [s for s in found if selector.company in (None, s.company_id)]
     trouble = [s for s in found if not s.ok]
     troubled = len(trouble) + len(unreadable)
     retrying = [s for s in found if s.ok and any(run.error for run in s.requests)]
 
     def for_people() -> None:
         shown = (
-            trouble + [s for s in found if s.ok]
-            if len(found) <= _ROWS_SHOWN
-            else trouble + retrying
+            trouble + [s for s in found if s.ok] if len(found) <= ROWS_SHOWN else trouble + retrying
         )
         if shown:
             print_schedules(shown)

@@ -24,6 +24,11 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
 
 
+def fields_of(record: object) -> dict[str, Any]:
+    """`vars` would miss the defaults of a stored record, which msgspec leaves on its class."""
+    return dict(msgspec.to_builtins(record))
+
+
 def remark(text: str) -> None:
     print(text, file=sys.stderr)
 

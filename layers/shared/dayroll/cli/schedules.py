@@ -1,8 +1,8 @@
 """The `schedules` commands."""
 
-import json
-import time
-from contextlib import suppress
+from collections.abc import Callable
+from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,129 +12,128 @@ from dayroll.cli import output
 from dayroll.cli.arguments import (
     Day,
     First,
+    FromStage,
     Last,
     Limit,
+    OnlyMissing,
     OptionalFirst,
     OptionalLast,
+    Revisit,
     Tenant,
     Wait,
     load_jobs,
-    parse_pairs,
+    parse_date,
+    parse_revisit,
+    parse_values,
     read_up_to,
 )
-from dayroll.cli.exit_status import TROUBLE
+from dayroll.cli.schedule_table import ROWS_SHOWN, print_schedules
+from dayroll.cli.selection import Selector, selects, tenant_then
 from dayroll.cli.session import Session, actor, command, group
-from dayroll.errors import InvalidInput, Unavailable
-from dayroll.paging import every
-from dayroll.schedules.health import LATE_AFTER, ScheduleHealth
-from dayroll.schedules.schedule import SWEEP_JOB, Occurrence, OccurrenceStatus
-from dayroll.schedules.service import PAUSE_REASON
+from dayroll.cli.waiting import (
+    OCCURRENCE_FIELDS,
+    report_fleet_request,
+    report_progress,
+    report_request,
+)
+from dayroll.errors import InvalidInput
+from dayroll.schedules.fleet import Fleet
+from dayroll.schedules.health import ScheduleHealth
+from dayroll.schedules.schedule import SWEEP_JOB
+from dayroll.schedules.service import PAUSE_REASON, RemovedSchedule
 
 commands = group("Add, pause, resume, rerun and backfill scheduled jobs.")
 
 JobName = Annotated[str, typer.Argument(metavar="JOB", help="The job's name.")]
-OnlyJob = Annotated[
-    str | None,
-    typer.Argument(metavar="[JOB]", help="The job's name, if the workspace has several."),
+JobOf = Annotated[list[str], tenant_then("JOB", "The workspace, and the job's name.")]
+OnlyJobOf = Annotated[
+    list[str] | None, tenant_then("[JOB]", "Name the job if the workspace has several.")
 ]
-OnlyMissing = Annotated[
-    bool, typer.Option("--only-missing", help="Leave stages that are current and not stale.")
-]
+RunOf = Annotated[list[str], tenant_then("JOB RUN_ID", "The job's name, and the request's id.")]
 Values = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE", help="For the job; JSON or text.")
 ]
 
-_OCCURRENCE = "business_date run_id kind status failures ended_at result error"
 
-
-def print_schedules(found: list[ScheduleHealth]) -> None:
-    def row(s: ScheduleHealth) -> tuple[object, ...]:
-        night = (s.nights[-1].business_date, s.nights[-1].state) if s.nights else (None, "not due")
-        notes = ["closed" * s.closed, f"paused: {s.paused.reason}" if s.paused else "", s.error]
-        if s.braked_through:
-            what = f"braked, or locked out after an amnesty, through {s.braked_through}"
-            notes.append(f"{what}: see `dayroll amnesty list {s.tenant_id}`")
-        if s.resyncing_since:
-            notes.append(f"resyncing since {output.cell(s.resyncing_since)}")
-        notes += [
-            f"{run.kind} of {run.business_date}: {run.error}" for run in s.requests if run.error
-        ]
-        return (s.tenant_id, s.job, *night, s.next_run_at, "; ".join(filter(None, notes)))
-
-    output.print_table(
-        ["workspace", "job", "last night", "state", "next run", "note"], map(row, found)
-    )
-
-
-def report_request(cli: Session, tenant: str, job: str, run: Occurrence, wait: bool) -> None:
-    """Report a request, or wait until it is finished or has failed once."""
-    if not wait:
-        return cli.say(run, f"Queued {job} for {run.business_date} as run {run.run_id}.")
-    schedules, seen, since = cli.app.schedules, None, time.monotonic()
-    while waiting := [r for r in schedules.get(tenant, job).requests if r.run_id == run.run_id]:
-        if waiting[0].error:
-            output.remark(f"Run {run.run_id} failed. It will be retried unless it is cancelled.")
-            break
-        if waiting != seen:
-            seen, since = waiting, time.monotonic()
-        elif time.monotonic() - since > 4 * LATE_AFTER.total_seconds():
-            raise Unavailable(f"run {run.run_id} has not moved for an hour; see `dayroll status`")
-        time.sleep(min(2, 0.2 + (time.monotonic() - since) / 10))
-    found = every(
-        lambda cursor: schedules.occurrences(tenant, job, run.business_date, cursor=cursor)
-    )
-    runs = [
-        r for r in found if r.run_id == run.run_id and r.status is not OccurrenceStatus.SUPERSEDED
-    ]
-    cli.table(runs[::-1], _OCCURRENCE)
-    raise typer.Exit(0 if all(r.status is OccurrenceStatus.SUCCEEDED for r in runs) else TROUBLE)
-
-
-def _values(option: str, given: list[str] | None) -> dict[str, Any]:
-    values: dict[str, Any] = parse_pairs(option, given)
-    for name, text in values.items():
-        with suppress(ValueError):
-            values[name] = json.loads(text)
-    return values
+def _on(cli: Session, target: str | Fleet, method: str) -> Callable[..., Any]:
+    """Return a fleet's method, or the method of `app.schedules` with its tenant filled in."""
+    if isinstance(target, str):
+        return partial(getattr(cli.app.schedules, method), target)
+    return partial(getattr(target, method))
 
 
 def _only_job(cli: Session, tenant: str) -> str:
     found = cli.app.schedules.of_tenant(tenant)
+    if not found.items and not found.unreadable:
+        raise InvalidInput(f"{tenant} has no job")
     if len(found.items) != 1 or found.unreadable:
         names = (f"{s.job}{' (paused)' if s.paused else ''}" for s in found.items)
         raise InvalidInput(f"{tenant} has several jobs; name one of {', '.join(names)}")
     return found.items[0].job
 
 
-def _show(cli: Session, schedule: ScheduleHealth) -> None:
-    cli.show(schedule, lambda: print_schedules([schedule]))
+def _show(cli: Session, changed: ScheduleHealth | list[ScheduleHealth], done: str = "") -> None:
+    """Print one schedule, or a fleet's: a long list of those is only counted."""
+    found = changed if isinstance(changed, list) else [changed]
+
+    def for_people() -> None:
+        if 0 < len(found) <= ROWS_SHOWN:
+            print_schedules(found)
+        if isinstance(changed, list):
+            print(f"{done} {output.counted(len(found), 'schedule')}.")
+
+    cli.show(changed, for_people)
 
 
-@command(commands, "add", "schedules add gym-1 functions/consumer/visits.py --setting site=4")
+@command(
+    commands,
+    "add",
+    "schedules add gym-1 functions/consumer/visits.py --setting site=4",
+    "schedules add --company acme functions/consumer/visits.py",
+)
+@selects
 def add(
     cli: Session,
-    tenant: Tenant,
-    file: Annotated[Path, typer.Argument(help="The Python file that defines the job.")],
+    selector: Selector,
+    words: Annotated[list[str], tenant_then("FILE", "FILE is the Python file of the job.")],
     job: Annotated[str | None, typer.Option(help="Which job, if the file has several.")] = None,
     setting: Values = None,
+    revisit: Revisit = None,
 ) -> None:
-    """Schedule a job for a workspace, or update its timing and the settings that are given.
+    """Schedule a job, or update its timing and the settings that are given.
 
-    A setting of null is deleted.
+    A setting of null is deleted. With --company or --all, new workspaces get the job too.
     """
-    jobs = load_jobs(file)
+    target, (file,) = selector.split(cli, words, "FILE")
+    jobs = load_jobs(Path(file))
     if len(chosen := [found for found in jobs if job in (None, found.name)]) != 1:
         raise InvalidInput(f"choose one of {', '.join(found.name for found in jobs)} with --job")
-    settings = _values("--setting", setting) if setting else None
-    _show(cli, cli.app.schedules.add(tenant, chosen[0], settings=settings))
+    add = _on(cli, target, "add")
+    added = add(
+        chosen[0], settings=parse_values("--setting", setting), revisit=parse_revisit(revisit)
+    )
+    _show(cli, added, "Added or updated")
 
 
-@command(commands, "remove", "schedules remove gym-1 visits")
-def remove(cli: Session, tenant: Tenant, job: JobName) -> None:
+@command(commands, "remove", "schedules remove gym-1 visits", "schedules remove --all visits")
+@selects
+def remove(cli: Session, selector: Selector, words: JobOf) -> None:
     """Stop a job for good, and say what it still owed. Its batches and history stay."""
-    removed = cli.app.schedules.remove(tenant, job)
-    lines = [f"Removed {job} from {tenant}."]
-    if job == SWEEP_JOB:
+    target, (job,) = selector.split(cli, words, "JOB")
+    if isinstance(target, str):
+        removed = cli.app.schedules.remove(target, job)
+        return cli.say({"removed": job, **vars(removed)}, describe_removal(target, removed))
+    each = target.remove(job)
+    lines = [
+        *(describe_removal(*pair) for pair in each.items()),
+        f"New workspaces will not get {job}.",
+    ]
+    return cli.say(each, "\n".join(lines))
+
+
+def describe_removal(tenant: str, removed: RemovedSchedule) -> str:
+    lines = [f"Removed {removed.job} from {tenant}."]
+    if removed.job == SWEEP_JOB:
         lines = [f"Replaced the damaged schedule of the sweep of {tenant}."]
     if removed.first_owed:
         lines.append(f"It owed {removed.first_owed} to {removed.last_owed}, which will not run.")
@@ -142,7 +141,7 @@ def remove(cli: Session, tenant: Tenant, job: JobName) -> None:
         through = request.request and request.request.through
         dates = f"{request.business_date}{f' to {through}' if through else ''}"
         lines.append(f"Cancelled its {request.kind} of {dates}.")
-    cli.say({"removed": job, **vars(removed)}, "\n".join(lines))
+    return "\n".join(lines)
 
 
 @command(commands, "list", "schedules list gym-1")
@@ -151,6 +150,14 @@ def list_(cli: Session, tenant: Tenant) -> None:
     found = cli.app.schedules.of_tenant(tenant)
     output.remark_each(found.unreadable)
     cli.show(found.items, lambda: print_schedules(found.items))
+
+
+@command(commands, "fleet-jobs", "schedules fleet-jobs")
+def fleet_jobs(cli: Session) -> None:
+    """List the jobs that were added with --company or --all, which new workspaces get."""
+    found = cli.app.fleets.jobs()
+    rows = ((one.job.name, one.company_id or "(all)", one.settings) for one in found)
+    cli.show(found, lambda: output.print_table(["job", "company", "settings"], rows))
 
 
 @command(commands, "history", "schedules history gym-1", "schedules history gym-1 visits")
@@ -163,46 +170,63 @@ def history(
     limit: Limit = 30,
 ) -> None:
     """List occurrences: the unfinished, then the newest."""
-    which = (tenant, job, first, last)
-    read = cli.app.schedules.occurrences
-    cli.table(
-        read_up_to(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit), _OCCURRENCE
-    )
+    read = partial(cli.app.schedules.occurrences, tenant, job, first, last)
+    cli.table(read_up_to(lambda cursor, n: read(cursor=cursor, limit=n), limit), OCCURRENCE_FIELDS)
 
 
-@command(commands, "pause", "schedules pause gym-1 sweep --reason 'billing migration'")
+@command(
+    commands,
+    "pause",
+    "schedules pause gym-1 sweep --reason 'billing migration'",
+    "schedules pause --company acme visits",
+)
+@selects
 def pause(
     cli: Session,
-    tenant: Tenant,
-    job: OnlyJob = None,
+    selector: Selector,
+    words: OnlyJobOf = None,
     reason: Annotated[str, typer.Option(help="Shown by status.")] = PAUSE_REASON,
 ) -> None:
-    """Pause a schedule. A run that is under way finishes."""
-    job = job or _only_job(cli, tenant)
-    _show(cli, cli.app.schedules.pause(tenant, job, reason=reason, actor=actor()))
+    """Hold a schedule's nights, backfills and revisits. A date that is under way finishes."""
+    target, named = selector.split(cli, words, "JOB" if selector.selects_a_fleet else "[JOB]")
+    job = named[0] if named else _only_job(cli, str(target))
+    _show(cli, _on(cli, target, "pause")(job, reason=reason, actor=actor()), "Paused")
 
 
-@command(commands, "resume", "schedules resume gym-1 sweep", "schedules resume --all")
-def resume(
-    cli: Session,
-    tenant: Annotated[str | None, typer.Argument(help="The workspace's tenant id.")] = None,
-    job: OnlyJob = None,
-    everything: Annotated[bool, typer.Option("--all", help="Each that paused itself.")] = False,
-) -> None:
-    """Resume a schedule, or end its wait for a retry or continuation. The next tick catches up."""
-    if everything == bool(tenant):
-        raise InvalidInput("name a workspace, or give --all")
-    if tenant:
-        found = [cli.app.schedules.resume(tenant, job or _only_job(cli, tenant))]
+@command(
+    commands,
+    "resume",
+    "schedules resume gym-1 sweep",
+    "schedules resume --all",
+    "schedules resume --company acme visits",
+)
+@selects
+def resume(cli: Session, selector: Selector, words: OnlyJobOf = None) -> None:
+    """Lift a pause, let a stopped backfill or revisit go on, and end any wait for a retry.
+
+    With --company or --all and no job, only what failures stopped is resumed.
+    """
+    target, named = selector.split(cli, words, "[JOB]")
+    if isinstance(target, str):
+        resumed = [cli.app.schedules.resume(target, named[0] if named else _only_job(cli, target))]
     else:
-        found = cli.app.schedules.resume_all()
-    cli.show(found, lambda: print_schedules(found))
+        resumed = target.resume(*named)
+    _show(cli, resumed, "Resumed")
 
 
 @command(commands, "skip", "schedules skip gym-1 visits 2027-01-03")
-def skip(cli: Session, tenant: Tenant, job: JobName, day: Day) -> None:
-    """Skip the date that blocks the rest. A paused schedule stays paused."""
-    _show(cli, cli.app.schedules.skip(tenant, job, day))
+@selects
+def skip(
+    cli: Session,
+    selector: Selector,
+    words: Annotated[list[str], tenant_then("JOB DATE", "The job's name, and the date.")],
+) -> None:
+    """Skip the date at which the nights, a backfill or a revisit stand. A pause stays.
+
+    With --company or --all, the date is skipped only where it is failing.
+    """
+    target, (job, day) = selector.split(cli, words, "JOB DATE")
+    _show(cli, _on(cli, target, "skip")(job, parse_date(day)), f"Skipped {day} in")
 
 
 @command(commands, "run", "schedules run gym-1 visits --wait")
@@ -210,53 +234,110 @@ def run(
     cli: Session, tenant: Tenant, job: JobName, option: Values = None, wait: Wait = False
 ) -> None:
     """Run a job now, for its current date."""
-    asked = cli.app.schedules.run_now(
-        tenant, job, options=_values("--option", option), actor=actor()
-    )
+    options = parse_values("--option", option)
+    asked = cli.app.schedules.run_now(tenant, job, options=options, actor=actor())
     report_request(cli, tenant, job, asked, wait)
 
 
 @command(
-    commands, "rerun", "schedules rerun gym-1 visits 2027-01-03 --from-stage visits.count --wait"
+    commands,
+    "rerun",
+    "schedules rerun gym-1 visits 2027-01-03 --from-stage visits.count --wait",
+    "schedules rerun gym-1 visits 2027-01-03 --upstream BATCH_ID",
 )
 def rerun(
     cli: Session,
     tenant: Tenant,
     job: JobName,
     day: Day,
-    from_stage: Annotated[str | None, typer.Option(help="Default: the first.")] = None,
+    from_stage: FromStage = None,
     only: Annotated[bool, typer.Option("--only", help="Run that stage and no later one.")] = False,
+    upstream: Annotated[
+        str | None,
+        typer.Option(metavar="BATCH_ID", help="Run from the stage that reads this current batch."),
+    ] = None,
     option: Values = None,
     wait: Wait = False,
 ) -> None:
     """Run a date again."""
-    options = _values("--option", option)
     asked = cli.app.schedules.rerun(
-        tenant, job, day, from_stage=from_stage, only=only, options=options, actor=actor()
+        tenant,
+        job,
+        day,
+        from_stage=from_stage,
+        only=only,
+        upstream_batch_id=upstream,
+        options=parse_values("--option", option),
+        actor=actor(),
     )
     report_request(cli, tenant, job, asked, wait)
 
 
-@command(commands, "backfill", "schedules backfill gym-1 visits --from 2026-12-01 --to 2026-12-31")
+@command(
+    commands,
+    "backfill",
+    "schedules backfill gym-1 visits --from 2026-12-01 --to 2026-12-31",
+    "schedules backfill --company acme visits --from 2026-10-01 --to 2026-12-31 --only-missing",
+)
+@selects
 def backfill(
     cli: Session,
-    tenant: Tenant,
-    job: JobName,
+    selector: Selector,
+    words: JobOf,
     first: First,
     last: Last,
+    from_stage: FromStage = None,
     only_missing: OnlyMissing = False,
     option: Values = None,
     wait: Wait = False,
 ) -> None:
-    """Run a range of dates, oldest first."""
-    options = _values("--option", option)
-    asked = cli.app.schedules.backfill(
-        tenant, job, first, last, only_missing=only_missing, options=options, actor=actor()
+    """Run a range of dates, oldest first. After five failures it stops at that date."""
+    target, (job,) = selector.split(cli, words, "JOB")
+    options = parse_values("--option", option)
+    request_backfill(cli, target, job, first, last, from_stage, only_missing, options, wait)
+
+
+def request_backfill(
+    cli: Session,
+    target: str | Fleet,
+    job: str,
+    first: date,
+    last: date,
+    from_stage: str | None,
+    only_missing: bool,
+    options: dict[str, Any],
+    wait: bool,
+) -> None:
+    asked = _on(cli, target, "backfill")(
+        job,
+        first,
+        last,
+        from_stage=from_stage,
+        only_missing=only_missing,
+        options=options,
+        actor=actor(),
     )
-    report_request(cli, tenant, job, asked, wait)
+    if isinstance(target, str):
+        return report_request(cli, target, job, asked, wait)
+    return report_fleet_request(cli, target, asked, wait)
+
+
+@command(
+    commands,
+    "progress",
+    "schedules progress gym-1 visits RUN_ID",
+    "schedules progress --company acme visits RUN_ID --wait",
+)
+@selects
+def progress(cli: Session, selector: Selector, words: RunOf, wait: Wait = False) -> None:
+    """Count a request's dates: done, failed, skipped and left."""
+    target, (job, run_id) = selector.split(cli, words, "JOB RUN_ID")
+    report_progress(cli, target, job, run_id, wait)
 
 
 @command(commands, "cancel", "schedules cancel gym-1 visits RUN_ID")
-def cancel(cli: Session, tenant: Tenant, job: JobName, run_id: str) -> None:
-    """Cancel an unfinished manual run, rerun or backfill."""
-    _show(cli, cli.app.schedules.cancel(tenant, job, run_id))
+@selects
+def cancel(cli: Session, selector: Selector, words: RunOf) -> None:
+    """Cancel an unfinished manual run, rerun or backfill, or the revisits that are owed."""
+    target, (job, run_id) = selector.split(cli, words, "JOB RUN_ID")
+    _show(cli, _on(cli, target, "cancel")(job, run_id), "Cancelled it in")

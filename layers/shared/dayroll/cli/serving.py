@@ -40,6 +40,7 @@ def sandbox(
 ) -> None:
     """Run a throwaway local stack on the real clock, with the API and the console."""
     from dayroll import local
+    from dayroll.brink.stand_in import StandInServer
     from dayroll.console.server import serve
     from dayroll.memberships.roster.file import read_roster
 
@@ -54,6 +55,7 @@ def sandbox(
             sandbox_note.RunningSandbox(box.endpoint_url, box.backend.aws.stack)
         ),
         serve(box.backend, actor(), port) as console,
+        StandInServer(lambda: box.now).serving() as par,
     ):
         if env_file:
             with output.atomic_write(env_file, "utf-8") as out:
@@ -69,6 +71,7 @@ def sandbox(
             f"Console  {console.link}\n"
             f"API      curl -H 'Authorization: Bearer {console.token}' {console.url}/workspaces\n"
             f"AWS      {box.endpoint_url}\n"
+            f"Brink    {par.url} stands in for PAR's server, and takes any tokens\n"
             "In another terminal, try: dayroll status",
             flush=True,
         )

@@ -10,17 +10,18 @@ from dayroll.cli import output
 from dayroll.cli.arguments import DryRun, Limit, Tenant, Wait, Yes, read_up_to
 from dayroll.cli.changes import remark_on_change
 from dayroll.cli.files import remark_on_reading, sheet_options
-from dayroll.cli.schedules import report_request
 from dayroll.cli.session import Session, actor, command, expand, group
+from dayroll.cli.waiting import report_request
 from dayroll.deletion.job import DELETION_JOB
+from dayroll.files.cells import whole_numbers
 from dayroll.files.options import FileOptions
 from dayroll.ids import SYSTEM_TENANT
-from dayroll.workspaces.file import parse_brake_percent, parse_reminders, read_workspace_file
+from dayroll.workspaces.file import parse_brake_percent, read_workspace_file
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings
 
 commands = group("Add, change, close, delete and list workspaces.")
 
-_FIELDS = "tenant_id company_id timezone grace_days reminder_days brake_percent closed"
+_FIELDS = "tenant_id company_id timezone grace_days reminder_days brake_percent memberships closed"
 _ZONE = typer.Option(help="An IANA zone, such as Europe/Lisbon.")
 _GRACE = typer.Option(help="Days of rights after coverage ends; 0 locks out late payers.")
 
@@ -42,15 +43,23 @@ def _show(cli: Session, workspace: Workspace) -> None:
     cli.show(workspace, lambda: output.print_records([workspace], _FIELDS))
 
 
-@command(commands, "add", "workspaces add gym-1 --timezone Europe/Lisbon --grace-days 3")
+@command(
+    commands,
+    "add",
+    "workspaces add gym-1 --timezone Europe/Lisbon --grace-days 3",
+    "workspaces add diner-1 --timezone America/Chicago --company-id acme --no-memberships",
+)
 def add(
     cli: Session,
     tenant: Tenant,
     timezone: Annotated[str, _ZONE],
-    grace_days: Annotated[int, _GRACE],
+    grace_days: Annotated[int | None, _GRACE] = None,
     company: Company = None,
     reminders: Reminders = None,
     brake: Brake = None,
+    no_memberships: Annotated[
+        bool, typer.Option("--no-memberships", help="Only run jobs: no sweep and no grace days.")
+    ] = False,
 ) -> None:
     """Add a workspace and schedule its sweep."""
     added = cli.app.workspaces.add(
@@ -58,8 +67,9 @@ def add(
         timezone=timezone,
         grace_days=grace_days,
         company_id=company,
-        reminder_days=parse_reminders(reminders or "none"),
+        reminder_days=whole_numbers("reminder_days", reminders or "none"),
         brake_percent=parse_brake_percent(brake) if brake else None,
+        memberships=not no_memberships,
         actor=actor(),
     )
     _show(cli, added)
@@ -74,6 +84,9 @@ def change(
     company: Company = None,
     reminders: Reminders = None,
     brake: Brake = None,
+    memberships: Annotated[
+        bool, typer.Option("--memberships", help="Turn memberships on; it needs --grace-days.")
+    ] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
@@ -84,11 +97,15 @@ def change(
         timezone,
         grace_days,
         company,
-        parse_reminders(reminders) if reminders else None,
+        whole_numbers("reminder_days", reminders) if reminders else None,
         brake_percent=parse_brake_percent(brake) if brake else None,
+        memberships=memberships or None,
     )
     (result,) = cli.app.workspaces.apply([settings], actor=actor(), dry_run=dry_run, confirm=yes)
-    as_json = vars(result.workspace) | {"effect": result.effect, "change_id": result.change_id}
+    as_json = output.fields_of(result.workspace) | {
+        "effect": result.effect,
+        "change_id": result.change_id,
+    }
     cli.show(as_json, lambda: output.print_records([result.workspace], _FIELDS))
     remark_on_change(tenant, result.effect, result.change_id, dry_run)
     if dry_run:
@@ -141,7 +158,7 @@ def apply(
         Path,
         typer.Argument(
             help="Columns: tenant_id, timezone, grace_days, company_id, reminder_days, "
-            "brake_percent."
+            "brake_percent, memberships."
         ),
     ],
     options: FileOptions,

@@ -5,11 +5,12 @@ from datetime import time
 from functools import partial
 
 from dayroll.aws import rows
+from dayroll.aws.objects import delete_some_under
 from dayroll.aws.rows import Item, Key, Row, join_key
 from dayroll.aws.secrets import delete_secrets
 from dayroll.aws.throttling import WriteRate
 from dayroll.backend import Backend
-from dayroll.batches.outputs import delete_some_outputs
+from dayroll.batches.outputs import tenant_prefix
 from dayroll.deletion import store
 from dayroll.deletion.store import Deletion, Step
 from dayroll.errors import Unavailable
@@ -26,6 +27,7 @@ from dayroll.schedules.run import Run
 from dayroll.schedules.schedule import ScheduleState
 from dayroll.schedules.store import ScheduleStore
 from dayroll.schedules.store import load as load_schedule
+from dayroll.tables.locations import prefixes_of_tenant
 from dayroll.workspaces import store as workspace_store
 
 DELETION_JOB = "delete-tenants"
@@ -81,7 +83,10 @@ class _Deleter:
                 cursor = self._delete_rows(deletion.cursor)
                 return replace(deletion, step=Step.ROWS if cursor else Step.OBJECTS, cursor=cursor)
             case Step.OBJECTS:
-                has_more = delete_some_outputs(self._backend, self._tenant_id)
+                # Outputs go before their published copies, so that no copier makes those again.
+                aws, tenant_id = self._backend.aws, self._tenant_id
+                prefixes = [tenant_prefix(tenant_id), *prefixes_of_tenant(aws, tenant_id)]
+                has_more = any(delete_some_under(aws, prefix) for prefix in prefixes)
                 return replace(deletion, step=Step.OBJECTS if has_more else Step.SECRETS)
             case Step.SECRETS:
                 delete_secrets(self._backend.aws, self._tenant_id)

@@ -95,3 +95,15 @@ def _needs_mark(text: str) -> bool:
     return text.startswith(_FORMULA_STARTS) or bool(
         _ROUNDED.fullmatch(text) or _ERROR.fullmatch(text)
     )
+
+
+def yes_or_no(field: str, text: str) -> bool:
+    if (flag := as_flag(text)) is None:
+        raise InvalidInput(f"{field} must be yes or no")
+    return flag
+
+
+def whole_numbers(field: str, text: str) -> tuple[int, ...]:
+    """Parse whole numbers with any separator between them, or `none`."""
+    parts = [] if text.casefold() == "none" else re.split(r"[\s,;|]+", text.strip())
+    return tuple(whole_number(field, part) for part in parts)

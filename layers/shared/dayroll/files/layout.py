@@ -28,8 +28,14 @@ class Layout:
     """A file's columns by field. Where it asks, it also guesses, so that later checks can run."""
 
     def __init__(
-        self, path: Path, headers: Headers, options: FileOptions, findings: Findings
+        self,
+        path: Path,
+        headers: Headers,
+        options: FileOptions,
+        findings: Findings,
+        hides_headers: bool = False,
     ) -> None:
+        """With `hides_headers`, no message quotes an unknown header: it may be a row of secrets."""
         if unknown := options.columns.keys() - headers.keys():
             raise InvalidInput(f"{min(unknown)!r} is not one of the fields {', '.join(headers)}")
         self._findings = findings
@@ -43,6 +49,9 @@ class Layout:
         self.sheet = read_sheet(path, self._score, options, findings)
         if not self.sheet.columns:
             raise InvalidInput(f"{path} is empty")
+        for column in self.sheet.columns if hides_headers else ():
+            if not self._rank(column.header):
+                column.name = str(column.position)
 
         self.fields = {f: self._find(name)[0] for f, name in options.columns.items() if name}
         self._dismissed = [column for name in options.ignore for column in self._find(name)]

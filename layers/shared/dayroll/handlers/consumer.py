@@ -1,4 +1,4 @@
-"""The consumer's Lambda handler, which the queue invokes."""
+"""The consumer's Lambda handler, which the queue invokes, as does the end of a deployment."""
 
 import logging
 import os
@@ -14,6 +14,7 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from dayroll.backend import Backend
+from dayroll.batches.catalog import store_catalog
 from dayroll.deletion.job import deletion_job
 from dayroll.errors import InvalidInput
 from dayroll.handlers.base import Emit, Handler, time_left
@@ -25,6 +26,8 @@ from dayroll.schedules.invoke import invoke_queued
 from dayroll.schedules.job import Job, jobs_by_name
 
 log = logging.getLogger("dayroll")
+
+DEPLOYMENT_SOURCE = "aws.cloudformation"  # The template's rule sends the stack's status changes.
 
 
 class Consumer(Handler):
@@ -43,6 +46,7 @@ class Consumer(Handler):
         if self._consumers < MIN_CONSUMERS:
             raise InvalidInput(f"a stack needs at least {MIN_CONSUMERS} consumers")
         self._own_jobs = jobs_by_name(jobs).values()
+        self._has_stored_catalog = False
         if backend:
             self._all_jobs(backend)  # Refuses a clash with a built-in job before any message.
 
@@ -50,15 +54,24 @@ class Consumer(Handler):
         built_in = (sweep_job(backend), purge_job(backend), deletion_job(backend))
         return jobs_by_name([*built_in, *self._own_jobs])
 
+    def _store_catalog(self, backend: Backend) -> None:
+        store_catalog(backend.table, (s for job in self._own_jobs for s in job.catalog.values()))
+        self._has_stored_catalog = True
+
     def _handle(
         self, backend: Backend, event: dict[str, Any], context: LambdaContext
     ) -> dict[str, Any]:
         """A stage's failure is recorded on its schedule, and does not fail the message."""
         jobs = self._all_jobs(backend)
+        if event.get("source") == DEPLOYMENT_SOURCE:
+            self._store_catalog(backend)
+            return {}
 
         def handle_record(record: SQSRecord) -> None:
             try:
                 message = messages.parse(record.body)
+                if not self._has_stored_catalog:  # The deployment's event may be late.
+                    self._store_catalog(backend)
                 invoke_queued(backend, jobs, message, lambda: time_left(context), self._consumers)
             except Exception:
                 log.exception("message not handled", extra={"message_id": record.message_id})

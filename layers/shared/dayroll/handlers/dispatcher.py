@@ -11,13 +11,14 @@ from dayroll.idempotency.purge import purge_job
 from dayroll.metrics import Metric
 from dayroll.schedules.built_in import ensure_system_schedule
 from dayroll.schedules.claim import claim_due_occurrences
+from dayroll.tables.copier import copy_overdue
 
 # The tick starts no new page with less time left than this. The next tick takes up the rest.
 _RESERVE = timedelta(seconds=15)
 
 
 class Dispatcher(Handler):
-    """The Lambda handler that queues due work and sends unpublished events: `Dispatcher()`."""
+    """The Lambda handler that queues due work, and finishes sends and copies: `Dispatcher()`."""
 
     _purge_scheduled = False
 
@@ -31,6 +32,7 @@ class Dispatcher(Handler):
             queued = claim_due_occurrences(backend, out_of_time)
         finally:
             backend.outbox.publish_overdue(out_of_time)
+        copy_overdue(backend, out_of_time)
         if not self._purge_scheduled:
             ensure_system_schedule(backend, purge_job(backend))
             self._purge_scheduled = True

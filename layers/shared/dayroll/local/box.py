@@ -21,7 +21,7 @@ from dayroll.aws.stack import Stack
 from dayroll.backend import Backend
 from dayroll.clock import Clock
 from dayroll.errors import InvalidInput
-from dayroll.handlers.consumer import Consumer
+from dayroll.handlers.consumer import DEPLOYMENT_SOURCE, Consumer
 from dayroll.handlers.dispatcher import Dispatcher
 from dayroll.ids import new_id
 from dayroll.local import invocation
@@ -51,7 +51,7 @@ class Sandbox:
         self._inbox, self._harness = inbox, harness
         self.metrics: deque[str] = deque(maxlen=10_000)  # The lines that the handlers would print.
         self.dispatcher = Dispatcher(backend, self.metrics.append)
-        self.consumer = Consumer(jobs, backend, self.metrics.append)
+        self.deploy(jobs)
         self._events: list[Event] = []
         self._ticked: datetime | None = None
 
@@ -65,6 +65,11 @@ class Sandbox:
         """The environment that points a function at this stack."""
         names = asdict(self.backend.aws.stack) | {"endpoint_url": self.endpoint_url}
         return {f"DAYROLL_{name.upper()}": value for name, value in names.items()}
+
+    def deploy(self, jobs: Iterable[Job]) -> None:
+        """Replace the consumer with one that has these jobs, as deploying new code does."""
+        self.consumer = Consumer(jobs, self.backend, self.metrics.append)
+        self.consumer({"source": DEPLOYMENT_SOURCE}, Context("Consumer", self.backend.clock))
 
     def jump_to(self, instant: datetime) -> None:
         """Move the clock and deliver nothing on the way, as in an outage."""

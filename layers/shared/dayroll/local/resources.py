@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from dayroll.aws.clients import Aws
+from dayroll.aws.objects import delete_some_under
 from dayroll.aws.sending import EVENT_SOURCE
 from dayroll.aws.stack import Stack
 from dayroll.local.template import properties
@@ -46,6 +47,6 @@ def provision(aws: Aws, name: str) -> Iterator[tuple[Stack, str]]:
 
 
 def _delete_bucket(aws: Aws, name: str) -> None:
-    while found := aws.s3.list_objects_v2(Bucket=name).get("Contents"):
-        aws.s3.delete_objects(Bucket=name, Delete={"Objects": [{"Key": o["Key"]} for o in found]})
+    while delete_some_under(aws, ""):
+        pass
     aws.s3.delete_bucket(Bucket=name)

@@ -58,7 +58,7 @@ class Credits:
         If that is more than `at_most`, it raises InvalidInput and writes nothing.
         """
         workspace, report, targets = self._store.workspace(tenant_id), CreditReport(), []
-        workspace.require_open()
+        workspace.require_open_to_members()
         today = workspace.today(self._backend.clock.now())
         credit = Credit(check_path_id("credit_id", credit_id), days, today).checked()
         cause, edit = (

@@ -1,7 +1,8 @@
 """Computing a membership's cache for a date, and what subscribers must hear of the difference."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import date
+from operator import attrgetter
 from typing import NamedTuple
 
 from dayroll.clock import DAY
@@ -11,6 +12,8 @@ from dayroll.memberships.membership import Cache, Membership, Reminder
 from dayroll.memberships.standing import ENDED, Status, Stretch, Timeline
 from dayroll.outbox.entries import EventType
 from dayroll.workspaces.workspace import Workspace
+
+_ALL_BUT_DATE = attrgetter(*(field.name for field in fields(Cache) if field.name != "as_of"))
 
 
 class Refreshed(NamedTuple):
@@ -138,4 +141,4 @@ def _cache_on(
 
 def _equal_ignoring_date(new: Cache, old: Cache) -> bool:
     """Compare two caches, ignoring `as_of`, so that a night with no change writes nothing."""
-    return vars(new) | {"as_of": old.as_of} == vars(old)
+    return _ALL_BUT_DATE(new) == _ALL_BUT_DATE(old)

@@ -103,7 +103,7 @@ def date_to_plan_for(
 def plan_change(before: Found, change: Change, moment: Moment) -> Plan:
     """Work out the membership's new facts, cache, detections and events."""
     if not change.allowed_when_closed:
-        moment.workspace.require_open()
+        moment.workspace.require_open_to_members()
     if isinstance(before, UnreadableRecord):
         raise before
     if change.edit is None:

@@ -45,7 +45,7 @@ class JournalEntry:
 
 
 def new_event(
-    kind: EventType, tenant_id: str, subject: str, number: int, **fields: object
+    kind: EventType, tenant_id: str, subject: str, number: int, /, **fields: object
 ) -> Event:
     """Build a subject's nth event. Its id is the same whichever attempt comes to record it."""
     identity = stable_id(tenant_id, subject, number)

@@ -1,22 +1,23 @@
-"""The schedules that Dayroll keeps up by itself: each workspace's sweep, and the system's own."""
+"""The schedules that Dayroll keeps up by itself: sweeps, fleets' jobs and the system's own."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 
 from dayroll.aws.parallel import parallel_map
 from dayroll.aws.retries import retries
-from dayroll.aws.rows import Write
+from dayroll.aws.rows import Versioned, Write
 from dayroll.backend import Backend
 from dayroll.clock import DAY
 from dayroll.ids import SYSTEM_TENANT
-from dayroll.schedules import commands, machine, store
+from dayroll.schedules import commands, readiness, store
+from dayroll.schedules.fleet_jobs import read_fleet_jobs, schedules_on_joining
 from dayroll.schedules.job import Job
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import Schedule
 from dayroll.workspaces import store as workspace_store
-from dayroll.workspaces.service import WorkspaceEdit
+from dayroll.workspaces.service import ExtraWrites, WorkspaceEdit
 from dayroll.workspaces.workspace import (
     WRITE_IN_FLIGHT,
     Workspace,
@@ -29,17 +30,29 @@ def ensure_system_schedule(backend: Backend, job: Job) -> None:
     """Schedule a job for the system tenant, in UTC. A refused write means that another tick did."""
     if store.ScheduleStore(backend).find(SYSTEM_TENANT, job.name) is None:
         system = Workspace(SYSTEM_TENANT, SYSTEM_TENANT, "UTC", 0)
-        schedule = commands.create(system, job, backend.clock.now())
+        schedule = commands.create(system, job.outline, backend.clock.now())
         backend.table.commit(store.writes(Transition(schedule), None))
 
 
-def writes_for_workspace_change(
-    backend: Backend, sweep: Job, old: Workspace | None, new: Workspace
-) -> list[Write]:
-    """Schedule a new workspace's sweep, or copy a changed one's settings to all its schedules."""
-    if old is None:
-        return store.writes(Transition(commands.create(new, sweep, backend.clock.now())), None)
-    return _sync_schedules(backend, old, new)
+def schedule_writer(backend: Backend, sweep: Job) -> ExtraWrites:
+    """Return what gives the schedules' writes for each workspace of one `Workspaces.apply`."""
+    fleet_jobs = cache(partial(read_fleet_jobs, backend))
+
+    def writes(old: Workspace | None, new: Workspace) -> list[Write]:
+        """Copy the settings to every schedule, and add the sweep and the fleets' jobs if due."""
+        now, schedules = backend.clock.now(), store.ScheduleStore(backend)
+        stored = schedules.of_tenant(new.tenant_id) if old else []
+        added = []
+        if new.memberships and not (old and old.memberships):
+            added.append(commands.create(new, sweep.outline, now))
+        if old is None or old.company_id != new.company_id:
+            joins = (new.company_id,) if old else (new.company_id, None)
+            theirs = [job for job in fleet_jobs() if job.company_id in joins]
+            added += schedules_on_joining(new, [*added, *(s.value for s in stored)], theirs, now)
+        creations = [write for s in added for write in store.writes(Transition(s), None)]
+        return [*creations, *_sync_schedules(stored, old or new, new, now)]
+
+    return writes
 
 
 def update_workspace(
@@ -54,8 +67,11 @@ def update_workspace(
         new = with_time_of_change(old, edit(old), backend.clock.now())
         if new == old:
             break
-        writes = [workspace_store.put_if_version(new, version), *_sync_schedules(backend, old, new)]
-        if backend.table.commit([*writes, *extra_writes]).ok:
+        schedules = store.ScheduleStore(backend).of_tenant(tenant_id)
+        writes = _sync_schedules(schedules, old, new, backend.clock.now())
+        if backend.table.commit(
+            [workspace_store.put_if_version(new, version), *writes, *extra_writes]
+        ).ok:
             break
     return new
 
@@ -76,15 +92,17 @@ def update_workspaces(
     return parallel_map(update, wanted, backend.aws.workers)
 
 
-def _sync_schedules(backend: Backend, old: Workspace, new: Workspace) -> list[Write]:
-    now, writes = backend.clock.now(), []
-    for schedule, version in store.ScheduleStore(backend).of_tenant(new.tenant_id):
+def _sync_schedules(
+    schedules: list[Versioned[Schedule]], old: Workspace, new: Workspace, now: datetime
+) -> list[Write]:
+    writes = []
+    for schedule, version in schedules:
         schedule = commands.sync_workspace(schedule, new, now)
         if schedule.is_sweep and needs_announcing(old, new):
             schedule = commands.add_follow_ups(schedule, now, _sweep_times(schedule, now)).schedule
             # The door check obeys the change at once, so a pause must not keep it from subscribers.
             schedule = replace(schedule, urgent_through=now + WRITE_IN_FLIGHT)
-            schedule = machine.set_wake_time(schedule, now)
+            schedule = readiness.set_wake_time(schedule, now)
         writes += store.writes(Transition(schedule), version)
     return writes
 

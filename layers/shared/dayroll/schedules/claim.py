@@ -16,7 +16,7 @@ from dayroll.backend import Backend
 from dayroll.errors import Unavailable
 from dayroll.metrics import Metric
 from dayroll.paging import pages
-from dayroll.schedules import machine, messages, store
+from dayroll.schedules import machine, messages, readiness, store
 from dayroll.schedules.schedule import Schedule, ScheduleState
 
 log = logging.getLogger("dayroll")
@@ -48,7 +48,7 @@ def claim_due_occurrences(backend: Backend, out_of_time: Callable[[], bool]) -> 
     parallel_map(claim_shard, store.SHARDS, backend.aws.workers)
     if failed_shards:
         raise Unavailable("some schedules could not be dispatched")
-    backend.metrics.record_max(Metric.PAUSED, schedules.count_auto_paused())
+    backend.metrics.record_max(Metric.PAUSED, schedules.count_that_gave_up())
     return sum(queued)
 
 
@@ -70,7 +70,7 @@ def _claim_page(backend: Backend, items: list[Item], now: datetime) -> int:
     queued = [one.new for one in committed if one.new.state is ScheduleState.QUEUED]
     messages.send_wakeups(backend.aws, queued)
 
-    overdue_since += [machine.overdue_since(one.new, now) for one in committed]
+    overdue_since += [readiness.overdue_since(one.new, now) for one in committed]
     backend.metrics.record_max(Metric.DISPATCH_LAG, (now - min(overdue_since)).total_seconds())
     for expired in (one.old for one in committed if one.old.state is ScheduleState.RUNNING):
         backend.metrics.add(Metric.FAILURES)

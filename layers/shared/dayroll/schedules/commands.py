@@ -6,10 +6,17 @@ from datetime import date, datetime
 
 from dayroll.clock import DAY, check_range, date_at, is_skipped
 from dayroll.errors import Conflict, InvalidInput, NotFound
-from dayroll.schedules import machine
-from dayroll.schedules.job import Job
+from dayroll.schedules import machine, readiness
+from dayroll.schedules.job import JobOutline
 from dayroll.schedules.machine import Transition
-from dayroll.schedules.schedule import Occurrence, OccurrenceStatus, Pause, Schedule, ScheduleState
+from dayroll.schedules.schedule import (
+    Occurrence,
+    OccurrenceKind,
+    OccurrenceStatus,
+    Pause,
+    Schedule,
+    ScheduleState,
+)
 from dayroll.schedules.timing import CatchUp, day_after
 from dayroll.workspaces.workspace import Workspace, braked_through
 
@@ -17,12 +24,12 @@ MAX_REQUESTS = 20
 MAX_BACKFILL_DAYS = 3660
 
 
-def create(workspace: Workspace, job: Job, now: datetime) -> Schedule:
+def create(workspace: Workspace, job: JobOutline, now: datetime) -> Schedule:
     """Make a schedule whose first occurrence is the next one to fall due."""
     zone = workspace.timezone
     first = day_after(zone, job.timing.latest_due(zone, now))
     names = (workspace.tenant_id, workspace.company_id, job.name)
-    schedule = Schedule(*names, zone, job.timing, tuple(job.stages), first)
+    schedule = Schedule(*names, zone, job.timing, job.stages, first)
     return sync_workspace(schedule, workspace, now)
 
 
@@ -37,31 +44,30 @@ def sync_workspace(schedule: Schedule, workspace: Workspace, now: datetime) -> S
         braked_through=braked_through(workspace) if schedule.is_sweep else None,
         resyncing_since=(schedule.resyncing_since or now) if is_resyncing else None,
     )
-    return machine.set_wake_time(schedule, now)
+    return readiness.set_wake_time(schedule, now)
 
 
-def sync_job(schedule: Schedule, job: Job) -> Schedule:
+def sync_job(schedule: Schedule, job: JobOutline) -> Schedule:
     """Copy the job's timing and stage names, which a deployment may have changed.
 
     Unless stages were only appended, half-done occurrences start over, so that no old stage's
     output stands in for a new one's.
     """
-    stages = tuple(job.stages)
-    if stages[: len(schedule.stages)] != schedule.stages:
+    if job.stages[: len(schedule.stages)] != schedule.stages:
         for half_done in (o for o in schedule.unfinished_occurrences if o.batches):
             schedule = machine.with_occurrence(schedule, machine.start_over(half_done))
-    return replace(schedule, timing=job.timing, stages=stages)
+    return replace(schedule, timing=job.timing, stages=job.stages)
 
 
 def pause(schedule: Schedule, now: datetime, reason: str, by: str | None) -> Transition:
     paused = replace(schedule, paused=Pause(now, reason, by=by))
-    return Transition(machine.set_wake_time(paused, now))
+    return Transition(readiness.set_wake_time(paused, now))
 
 
 def resume(schedule: Schedule, now: datetime) -> Transition:
-    """Lift any pause, and end every wait for a retry or a continuation.
+    """Lift any pause, let what has stopped go on, and end every wait for a retry or continuation.
 
-    A night that was failing when it was paused starts over, as its inputs may be what was wrong.
+    What gave up, or was failing when it was paused, starts over: its inputs may be what was wrong.
     """
     due = schedule.due
     if due and due.failures and schedule.paused:
@@ -72,11 +78,25 @@ def resume(schedule: Schedule, now: datetime) -> Transition:
         due=due and replace(_resumed(due, now), failures=0),
         requests=tuple(_resumed(request, now) for request in schedule.requests),
     )
-    return Transition(machine.set_wake_time(resumed, now))
+    return Transition(readiness.set_wake_time(resumed, now))
+
+
+def resume_what_gave_up(schedule: Schedule, now: datetime) -> Transition:
+    """Resume a schedule that failures paused or stopped, but keep a pause by hand."""
+    if not schedule.is_paused_by_hand:
+        return resume(schedule, now) if schedule.gave_up_at else Transition(schedule)
+    requests = tuple(_resumed(r, now) if r.stopped_at else r for r in schedule.requests)
+    return Transition(readiness.set_wake_time(replace(schedule, requests=requests), now))
 
 
 def _resumed(occurrence: Occurrence, now: datetime) -> Occurrence:
     """A `not_before` that has passed is kept, as it tells how late a continuation is."""
+    if occurrence.stopped_at:
+        # A backfill from a later stage was asked not to repeat the earlier ones.
+        if not (occurrence.request and occurrence.request.stages):
+            occurrence = machine.start_over(occurrence)
+        waiting = replace(occurrence, status=OccurrenceStatus.WAITING, stopped_at=None)
+        occurrence = replace(waiting, failures=0, error=None)
     not_before = occurrence.not_before and min(occurrence.not_before, now)
     return replace(occurrence, not_before=not_before, resumed_at=occurrence.started_at and now)
 
@@ -85,7 +105,7 @@ def add_follow_ups(schedule: Schedule, now: datetime, times: Iterable[datetime])
     """Have the job run again at these times. Of those that have passed, only the last is kept."""
     wanted = sorted({*schedule.follow_ups, *times})
     kept = (*[at for at in wanted if at <= now][-1:], *(at for at in wanted if at > now))
-    return Transition(machine.set_wake_time(replace(schedule, follow_ups=kept), now))
+    return Transition(readiness.set_wake_time(replace(schedule, follow_ups=kept), now))
 
 
 def skip(schedule: Schedule, now: datetime, day: date) -> Transition:
@@ -93,12 +113,23 @@ def skip(schedule: Schedule, now: datetime, day: date) -> Transition:
         raise Conflict(
             f"{schedule.job} passes over missed dates by itself; there is nothing to skip"
         )
-    if day != schedule.next_date or schedule.due_at(day) > now:
+    if not (blocking := blocking_on(schedule, now, day)):
+        dates = {
+            schedule.next_date,
+            *(r.business_date for r in schedule.requests if r.is_background),
+        }
         raise Conflict(
-            f"only a due date that blocks the rest can be skipped; next is {schedule.next_date}"
+            "only a due date that blocks the rest can be skipped; "
+            f"next is {' or '.join(map(str, sorted(dates)))}"
         )
-    blocking = machine.scheduled_occurrence(schedule)
-    return machine.end_occurrence(schedule, blocking, OccurrenceStatus.SKIPPED, now)
+    return machine.end_occurrences(Transition(schedule), blocking, OccurrenceStatus.SKIPPED, now)
+
+
+def blocking_on(schedule: Schedule, now: datetime, day: date) -> list[Occurrence]:
+    """List the backfills, the revisit and the night that are at this date, and have it due."""
+    found = [r for r in schedule.requests if r.is_background and r.business_date == day]
+    is_owed = day == schedule.next_date and schedule.due_at(day) <= now
+    return [*found, readiness.scheduled_occurrence(schedule)] if is_owed else found
 
 
 def cancel(schedule: Schedule, now: datetime, run_id: str) -> Transition:
@@ -120,7 +151,7 @@ def cancel_date(schedule: Schedule, now: datetime, day: date) -> Transition:
 
 
 def stages_from(schedule: Schedule, first: str | None, only: bool) -> tuple[str, ...] | None:
-    """Return the stages that a rerun asks for, or None if it asks for all."""
+    """Return the stages that a request asks for, or None if it asks for all."""
     stages = schedule.stages
     if first is None:
         if only:
@@ -148,7 +179,7 @@ def add_request(schedule: Schedule, now: datetime, new: Occurrence) -> Transitio
     last = (new.request and new.request.through) or new.business_date
     _check_dates(schedule, now, new.business_date, last)
     if duplicate_of(schedule, new) is None:
-        if len(schedule.requests) >= MAX_REQUESTS:
+        if sum(r.kind is not OccurrenceKind.REVISIT for r in schedule.requests) >= MAX_REQUESTS:
             raise Conflict(f"{schedule.job} already has {MAX_REQUESTS} requests waiting")
         schedule = replace(schedule, requests=(*schedule.requests, new))
     is_idle = schedule.state is ScheduleState.IDLE

@@ -1,11 +1,12 @@
 """Whether a schedule's nights have run, worked out from its row alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
 from dayroll.clock import DAY, date_at
-from dayroll.schedules.machine import NIGHTS_KEPT, next_start, stuck_since
+from dayroll.schedules.machine import NIGHTS_KEPT
+from dayroll.schedules.readiness import next_start, stuck_since
 from dayroll.schedules.schedule import (
     NightState,
     Occurrence,
@@ -36,14 +37,16 @@ class Night:
 class ScheduleHealth:
     """A schedule as callers see it.
 
-    `ok` is false if it is paused, failing, late, stuck or braked, but not for waiting its turn.
+    `ok` is false if it is paused, failing, late, stuck or braked, or has a stopped backfill or
+    revisit; but not for waiting its turn.
     `failures` and `error` are those of `next_date`, the first scheduled date that is not finished.
-    `requests` lists unfinished manual runs, reruns and backfills. `nights` has up to 14 dates that
-    have fallen due, oldest first. A sweep has `braked_through` while a mass lapse needs an
-    operator, and `resyncing_since` until a resync ends.
+    `requests` lists unfinished manual runs, reruns, backfills and revisits. `nights` has up to 14
+    dates that have fallen due, oldest first. A sweep has `braked_through` while a mass lapse needs
+    an operator, and `resyncing_since` until a resync ends.
     """
 
     tenant_id: str
+    company_id: str
     job: str
     timezone: str
     timing: Timing
@@ -69,12 +72,13 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
     on_time = last in _UNDER_WAY and now - _waiting_since(schedule, now) < LATE_AFTER
     is_stuck = now - (stuck_since(schedule, now) or now) > LATE_AFTER
     is_braked = date_at(schedule.timezone, now) <= (schedule.braked_through or date.min)
-    is_unhindered = not (schedule.paused or is_stuck or is_braked)
+    is_unhindered = not (schedule.paused or schedule.gave_up_at or is_stuck or is_braked)
     return ScheduleHealth(
         schedule.tenant_id,
+        schedule.company_id,
         schedule.job,
         schedule.timezone,
-        schedule.timing,
+        replace(schedule.timing, revisit=schedule.revisit),
         schedule.stages,
         schedule.settings,
         schedule.state,

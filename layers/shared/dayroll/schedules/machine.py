@@ -6,7 +6,16 @@ from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from dayroll.clock import DAY
+from dayroll.schedules import revisits
+from dayroll.schedules.readiness import (
+    RESEND_AFTER,
+    follow_up_times,
+    scheduled_occurrence,
+    set_wake_time,
+    startable,
+)
 from dayroll.schedules.schedule import (
+    DAYROLL,
     NightState,
     Occurrence,
     OccurrenceKind,
@@ -18,14 +27,11 @@ from dayroll.schedules.schedule import (
 )
 from dayroll.schedules.timing import CatchUp, day_after
 
-# A queued occurrence's message is sent again after this long. A shorter time doubles messages
-# while the queue has a backlog; a longer one delays work whose message was lost.
-RESEND_AFTER = timedelta(minutes=5)
 # A lease must outlast the consumer's timeout, or live consumers are displaced. A longer lease
 # delays recovery from a crash.
 LEASE = timedelta(minutes=6)
-# These are the waits before each retry. The failure after the last wait pauses the schedule, or
-# ends a requested occurrence.
+# These are the waits before each retry. The failure after the last wait pauses the schedule,
+# stops a backfill or revisit, or ends any other request.
 RETRY_WAITS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60))
 NIGHTS_KEPT = 14
 _LONGEST_WAIT_IN_LINE = timedelta(minutes=15)
@@ -36,42 +42,7 @@ class Transition(NamedTuple):
 
     schedule: Schedule
     ended: tuple[Occurrence, ...] = ()  # These occurrences move to the schedule's history.
-    paused_itself: bool = False  # If true, a `schedule.paused` event is recorded.
-
-
-def set_wake_time(schedule: Schedule, now: datetime) -> Schedule:
-    """Set an idle schedule's `wake_at` to when its next occurrence may start, or to None.
-
-    While an occurrence is stuck, the tick also wakes it every few minutes to report it.
-    """
-    if schedule.state is not ScheduleState.IDLE:
-        return schedule
-    if (start := next_start(schedule, now)) is None or start > now:
-        schedule = replace(schedule, in_line_since=None)  # With nothing ready, it is in no line.
-    stuck = stuck_since(schedule, now)
-    times = [start and max(start, now), stuck and max(stuck, now + RESEND_AFTER)]
-    return replace(schedule, wake_at=min(filter(None, times), default=None))
-
-
-def next_start(schedule: Schedule, now: datetime) -> datetime | None:
-    """Return the earliest time at which any occurrence may start. It may have passed."""
-    times = [ready_at for ready_at, _ in _startable(schedule, now)]
-    return min([*times, *_follow_up_times(schedule)], default=None)
-
-
-def stuck_since(schedule: Schedule, now: datetime) -> datetime | None:
-    """Return when unfinished work begins to count toward the WorkOverdue alarm.
-
-    A sweep or a resync does from its start. Another job may continue, or wait in line, for a day.
-    """
-    ready = [occurrence for _, occurrence in _startable(schedule, now)]
-    if schedule.is_sweep:
-        began = (schedule.resyncing_since, *(o.resumed_at or o.started_at for o in ready))
-        return min(filter(None, began), default=None)
-    continuing = [o for o in ready if o.status is OccurrenceStatus.CONTINUING]
-    starts = [o.resumed_at or o.started_at for o in continuing]
-    starts += [schedule.in_line_since] if ready else []
-    return min((start + DAY for start in starts if start), default=None)
+    gave_up: Occurrence | None = None  # A `schedule.paused` event is recorded for this one.
 
 
 def on_wake(schedule: Schedule, now: datetime) -> Transition:
@@ -86,7 +57,7 @@ def on_wake(schedule: Schedule, now: datetime) -> Transition:
 def claim(schedule: Schedule, now: datetime) -> Schedule:
     """Queue an idle schedule's first ready occurrence. Scheduled work goes before requests."""
     schedule = _request_due_follow_ups(schedule, now)
-    ready = next((o for ready_at, o in _startable(schedule, now) if ready_at <= now), None)
+    ready = next((o for ready_at, o in startable(schedule, now) if ready_at <= now), None)
     if ready is None:
         return set_wake_time(schedule, now)
     return replace(
@@ -109,7 +80,7 @@ def take_lease(schedule: Schedule, now: datetime, owner: str) -> Transition:
     if schedule.state is ScheduleState.IDLE:
         return Transition(schedule)
     claimed = schedule.active_occurrence
-    if claimed.request and _has_no_retry_left(claimed):
+    if claimed.request and not claimed.is_background and _has_no_retry_left(claimed):
         # When a request's retries run out, `fail` leaves it for a consumer to end here. The tick
         # also calls `fail`, and has no permission to close a batch that the request left running.
         return end_occurrence(schedule, claimed, OccurrenceStatus.FAILED, now)
@@ -131,7 +102,7 @@ def wait_in_line(schedule: Schedule, now: datetime) -> Schedule:
     """
     since = schedule.in_line_since or now
     try_at = now + min(max(now - since, timedelta(seconds=1)), _LONGEST_WAIT_IN_LINE)
-    coming = [ready_at for ready_at, _ in _startable(schedule, now) if ready_at > now]
+    coming = [ready_at for ready_at, _ in startable(schedule, now) if ready_at > now]
     return replace(_idle(schedule), in_line_since=since, wake_at=min([try_at, *coming]))
 
 
@@ -140,12 +111,12 @@ def wake_at_next_tick(schedule: Schedule, now: datetime) -> Transition:
     return Transition(set_wake_time(schedule, now))
 
 
-def finish_stage(schedule: Schedule, stage: str, batch_id: str) -> Schedule:
+def finish_stage(schedule: Schedule, stage: str, batch_id: str, is_unchanged: bool) -> Schedule:
     """Note a stage's success on the active occurrence, and reset its count of failures."""
     old = schedule.active_occurrence
     batches = old.batches | {stage: batch_id}
     new = replace(old, batches=batches, open_batch=None, failures=0, error=None)
-    return with_occurrence(schedule, new)
+    return with_occurrence(schedule, replace(new, unchanged=old.unchanged or is_unchanged))
 
 
 def succeed(schedule: Schedule, now: datetime, result: dict[str, Any] | None) -> Transition:
@@ -178,22 +149,37 @@ def fail(
     error: str,
     status: OccurrenceStatus = OccurrenceStatus.RETRYING,
 ) -> Transition:
-    """Count a failure and set the time of the retry. With no retry left, a night pauses."""
+    """Count a failure, and set the time of the retry if one is left."""
     old = schedule.active_occurrence
     failed = replace(old, status=status, failures=old.failures + 1, error=error, open_batch=None)
-    gives_up = _has_no_retry_left(failed)
-    retry_at = None if gives_up else now + RETRY_WAITS[failed.failures - 1]
-    schedule = _idle(with_occurrence(schedule, replace(failed, not_before=retry_at)))
-    pauses = gives_up and failed.kind is OccurrenceKind.SCHEDULED and schedule.paused is None
+    if _has_no_retry_left(failed):
+        return _give_up(schedule, replace(failed, not_before=None), now)
+    failed = replace(failed, not_before=now + RETRY_WAITS[failed.failures - 1])
+    return Transition(set_wake_time(_idle(with_occurrence(schedule, failed)), now))
+
+
+def _give_up(schedule: Schedule, failed: Occurrence, now: datetime) -> Transition:
+    """A night pauses its schedule. A backfill or a revisit stops at its date."""
+    pauses = failed.kind is OccurrenceKind.SCHEDULED and schedule.paused is None
     if pauses:
         reason = f"{failed.failures} failures in a row"
         schedule = replace(schedule, paused=Pause(now, reason, automatic=True))
-    return Transition(set_wake_time(schedule, now), paused_itself=pauses)
+    if failed.is_background:
+        failed = replace(failed, status=OccurrenceStatus.STOPPED, stopped_at=now)
+    schedule = set_wake_time(_idle(with_occurrence(schedule, failed)), now)
+    return Transition(schedule, gave_up=failed if pauses or failed.is_background else None)
+
+
+def fail_for_good(schedule: Schedule, now: datetime, error: str) -> Transition:
+    """End a request for which no retry could succeed."""
+    old = schedule.active_occurrence
+    failed = replace(old, failures=old.failures + 1, error=error)
+    return end_occurrence(schedule, failed, OccurrenceStatus.FAILED, now)
 
 
 def start_over(occurrence: Occurrence) -> Occurrence:
     """Forget which stages have succeeded, so that the next try begins with the job's first."""
-    return replace(occurrence, batches={}, open_batch=None, started_over=True)
+    return replace(occurrence, batches={}, open_batch=None, started_over=True, unchanged=False)
 
 
 def end_occurrence(
@@ -203,8 +189,10 @@ def end_occurrence(
     if occurrence.kind is OccurrenceKind.SCHEDULED:
         following = day_after(schedule.timezone, occurrence.business_date)
         schedule = move_next_date(schedule, following, _night_state(schedule, status, now))
+    elif occurrence.kind is OccurrenceKind.REVISIT:
+        schedule = revisits.after_revisit(_without(schedule, occurrence), occurrence)
     elif next_day := _next_backfill_date(schedule, occurrence):
-        schedule = with_occurrence(schedule, _for_another_date(occurrence, next_day))
+        schedule = with_occurrence(schedule, _move_backfill(occurrence, status, next_day))
     else:
         return drop_request(schedule, occurrence, status, now)
     return _after_ending(schedule, occurrence, status, now)
@@ -214,8 +202,12 @@ def drop_request(
     schedule: Schedule, request: Occurrence, status: OccurrenceStatus, now: datetime
 ) -> Transition:
     """End a request, and with it any later dates of its backfill."""
+    return _after_ending(_without(schedule, request), request, status, now)
+
+
+def _without(schedule: Schedule, request: Occurrence) -> Schedule:
     others = tuple(other for other in schedule.requests if other.run_id != request.run_id)
-    return _after_ending(replace(schedule, requests=others), request, status, now)
+    return replace(schedule, requests=others)
 
 
 def _after_ending(
@@ -239,17 +231,6 @@ def end_occurrences(
     return transition
 
 
-def overdue_since(schedule: Schedule, now: datetime) -> datetime:
-    """Return when the schedule's work began to count toward the WorkOverdue alarm."""
-    return min(schedule.queued_at or now, stuck_since(schedule, now) or now)
-
-
-def scheduled_occurrence(schedule: Schedule) -> Occurrence:
-    """Return the occurrence of `next_date`: the stored one, or a new one if it is unclaimed."""
-    day = schedule.next_date
-    return schedule.due or Occurrence(f"scheduled-{day}", OccurrenceKind.SCHEDULED, day)
-
-
 def with_occurrence(schedule: Schedule, new: Occurrence) -> Schedule:
     """Replace the scheduled occurrence, or the request that has the same `run_id`."""
     if new.kind is OccurrenceKind.SCHEDULED:
@@ -262,48 +243,17 @@ def _idle(schedule: Schedule) -> Schedule:
     return replace(schedule, state=ScheduleState.IDLE, active=None, queued_at=None, owner=None)
 
 
-def _startable(schedule: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
-    """Return (earliest start, occurrence) pairs, in order of precedence."""
-    if schedule.closed:
-        return []
-    waiting = [
-        (max(r.not_before or now, schedule.due_at(r.business_date)), r) for r in schedule.requests
-    ]
-    if not schedule.paused:
-        scheduled, due_at = scheduled_occurrence(schedule), schedule.due_at(schedule.next_date)
-        # A backfill that has reached the owed date settles it, so running both would repeat it.
-        first = [pair for pair in waiting if _backfills_date(pair[1], schedule.next_date)]
-        night = (max(due_at, scheduled.not_before or due_at), scheduled)
-        waiting = [*first, night, *(pair for pair in waiting if pair not in first)]
-    # While an occurrence has an open batch, other occurrences of its date wait. Otherwise each
-    # would start a batch that abandons the other's, for ever.
-    mid_batch = {o.business_date: o for _, o in reversed(waiting) if o.open_batch}
-    return [(ready_at, o) for ready_at, o in waiting if mid_batch.get(o.business_date, o) is o]
-
-
-def _backfills_date(request: Occurrence, day: date) -> bool:
-    return request.kind is OccurrenceKind.BACKFILL and request.business_date == day
-
-
-def _follow_up_times(schedule: Schedule) -> tuple[datetime, ...]:
-    if schedule.closed:
-        return ()
-    urgent = (at for at in schedule.follow_ups if at <= (schedule.urgent_through or at - DAY))
-    return tuple(urgent) if schedule.paused else schedule.follow_ups
-
-
 def _request_due_follow_ups(schedule: Schedule, now: datetime) -> Schedule:
     """Turn all the follow-ups whose time has come into one manual run."""
-    if not (due := [at for at in _follow_up_times(schedule) if at <= now]):
+    if not (due := [at for at in follow_up_times(schedule) if at <= now]):
         return schedule
     schedule = replace(schedule, follow_ups=tuple(at for at in schedule.follow_ups if at > now))
     is_owed = schedule.due_at(schedule.next_date) <= now and not schedule.paused
     if is_owed and not scheduled_occurrence(schedule).started_at:
         return schedule  # The night is about to start, and does the same work.
-    run_id, request = f"follow-up-{max(due):%Y%m%dT%H%M%S}", RequestDetails(by="dayroll")
+    run_id, request = f"follow-up-{max(due):%Y%m%dT%H%M%S}", RequestDetails(by=DAYROLL)
     manual = Occurrence(run_id, OccurrenceKind.MANUAL, schedule.latest_due(now), request=request)
-    others = tuple(old for old in schedule.requests if old.run_id != run_id)
-    return replace(schedule, requests=(*others, manual))
+    return replace(schedule, requests=(*_without(schedule, manual).requests, manual))
 
 
 def _next_backfill_date(schedule: Schedule, occurrence: Occurrence) -> date | None:
@@ -311,6 +261,15 @@ def _next_backfill_date(schedule: Schedule, occurrence: Occurrence) -> date | No
     while (day := day_after(schedule.timezone, day)) in request.except_dates:
         pass
     return day if request.through and day <= request.through else None
+
+
+def _move_backfill(old: Occurrence, status: OccurrenceStatus, to: date) -> Occurrence:
+    done = int(status.completes_date)
+    return replace(
+        _for_another_date(old, to),
+        dates_done=old.dates_done + done,
+        dates_skipped=old.dates_skipped + (to - old.business_date).days - done,
+    )
 
 
 def _has_no_retry_left(occurrence: Occurrence) -> bool:
@@ -353,7 +312,8 @@ def move_next_date(
     """Record `night` for the old `next_date`, and `passed_over` for any date in between."""
     gap = min((to - schedule.next_date).days - 1, NIGHTS_KEPT)
     nights = (*schedule.nights, night, *[passed_over] * gap)[-NIGHTS_KEPT:]
-    return replace(schedule, next_date=to, due=None, nights=nights)
+    moved = replace(schedule, next_date=to, due=None, nights=nights)
+    return revisits.after_night(moved, schedule.next_date)
 
 
 def _night_state(schedule: Schedule, status: OccurrenceStatus, now: datetime) -> NightState:
@@ -365,4 +325,5 @@ def _night_state(schedule: Schedule, status: OccurrenceStatus, now: datetime) ->
 
 
 def as_ended(occurrence: Occurrence, status: OccurrenceStatus, now: datetime) -> Occurrence:
-    return replace(occurrence, status=status, ended_at=now, not_before=None, open_batch=None)
+    at_rest = replace(occurrence, not_before=None, open_batch=None, stopped_at=None)
+    return replace(at_rest, status=status, ended_at=now)

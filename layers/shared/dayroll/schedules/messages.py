@@ -31,7 +31,8 @@ def parse(body: str) -> Wakeup:
     return msgspec.json.decode(body, type=Wakeup)
 
 
-def send_wakeups(aws: Aws, queued: Sequence[Schedule]) -> None:
-    """A message that SQS does not accept is ignored here, because a later tick re-sends it."""
+def send_wakeups(aws: Aws, schedules: Sequence[Schedule]) -> None:
+    """Wake a consumer for each that is queued. A later tick re-sends what SQS does not accept."""
+    queued = (schedule for schedule in schedules if schedule.state is ScheduleState.QUEUED)
     wakeups = [Wakeup(2, schedule.tenant_id, schedule.job, schedule.claims) for schedule in queued]
     send_messages(aws, [Message(wakeup.tenant_id, wakeup) for wakeup in wakeups])

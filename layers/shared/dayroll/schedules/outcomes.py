@@ -21,16 +21,30 @@ class Partial:
 
 
 @dataclass(frozen=True)
+class Unchanged:
+    """What `run.unchanged()` returns: the current batch is still right."""
+
+
+@dataclass(frozen=True)
 class Succeeded:
     details: dict[str, Any] | None
     completes_date: bool = False  # A request has left every stage of its date current and fresh.
+    is_unchanged: bool = False
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    """A revisit has found that its date is not to be run again."""
 
 
 @dataclass(frozen=True)
 class Failed:
     error: BaseException
     starts_over: bool = False  # The retry goes back to the job's first stage.
+    is_final: bool = False  # No retry could succeed.
 
 
-Outcome = Mapping[str, Any] | Continue | Partial | None  # What a stage's function returns.
-StageResult = Succeeded | Failed | Continue | Partial  # What the consumer records.
+Outcome = (
+    Mapping[str, Any] | Continue | Partial | Unchanged | None
+)  # What a stage's function returns.
+StageResult = Succeeded | Failed | Continue | Partial | PassedOver  # What the consumer records.

@@ -18,7 +18,7 @@ from dayroll.schedules import machine
 from dayroll.schedules.lease import Lease, LeaseLost
 from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
-from dayroll.schedules.outcomes import Continue, Failed, Partial, StageResult, Succeeded
+from dayroll.schedules.outcomes import Continue, Failed, Partial, PassedOver, StageResult, Succeeded
 from dayroll.schedules.run import Run
 from dayroll.schedules.schedule import OccurrenceStatus, Schedule
 from dayroll.schedules.settle import settle_date
@@ -75,13 +75,15 @@ def record_result(
 def _ended_batch(run: Run, result: StageResult, now: datetime) -> Batch | None:
     """Return the batch as this result ends it, or None if it stays open."""
     match result:
+        case Succeeded(details, is_unchanged=True):
+            return ending.unchanged(run.batch, details, now)
         case Succeeded(details):
             return ending.succeeded(run.batch, details, now)
         case Partial(reason):
             return ending.partial(run.batch, reason, run.details, now)
         case Failed(error):
             return ending.failed(run.batch, error, run.details, now)
-        case Continue():
+        case Continue() | PassedOver():
             return None
 
 
@@ -89,13 +91,17 @@ def _transition(
     schedule: Schedule, batch: Batch | None, result: StageResult, is_last: bool, now: datetime
 ) -> Transition:
     match result:
-        case Succeeded(details, completes_date):
+        case Succeeded(details, completes_date, is_unchanged):
             if batch:
-                schedule = machine.finish_stage(schedule, batch.pipeline_stage, batch.batch_id)
+                stage, batch_id = batch.pipeline_stage, batch.batch_id
+                schedule = machine.finish_stage(schedule, stage, batch_id, is_unchanged)
             if not is_last:
                 return Transition(schedule)
             done = machine.succeed(schedule, now, details)
             return settle_date(done, now) if completes_date else done
+        case PassedOver():
+            revisit = schedule.active_occurrence
+            return machine.end_occurrence(schedule, revisit, OccurrenceStatus.SKIPPED, now)
         case Continue(after):
             open_batch = batch.batch_id if batch else schedule.active_occurrence.open_batch
             return machine.continue_later(schedule, now, after, open_batch)
@@ -104,6 +110,8 @@ def _transition(
             return machine.fail(schedule, now, text, OccurrenceStatus.PARTIAL)
         case Failed(Throttled() as error):
             return machine.wait_out_throttling(schedule, now, error_text(error))
+        case Failed(error, is_final=True):
+            return machine.fail_for_good(schedule, now, error_text(error, _MAX_ERROR_BYTES))
         case Failed(error, starts_over):
             # An occurrence starts over only once, or an output that is never written would loop.
             if starts_over and not schedule.active_occurrence.started_over:

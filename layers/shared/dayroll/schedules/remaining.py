@@ -1,34 +1,65 @@
 """Which of a job's stages an occurrence still has to run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from dayroll.batches.batch import Batch, BatchStatus
-from dayroll.batches.staleness import StageStatus
+from dayroll.batches.staleness import DayStatus
 from dayroll.errors import NotFound
 from dayroll.schedules.job import Job, Stage
-from dayroll.schedules.schedule import Occurrence
-
-DayStatus = Mapping[str, StageStatus]  # The ledger's view of one date, by stage name.
+from dayroll.schedules.schedule import Occurrence, OccurrenceKind, Schedule
+from dayroll.schedules.settle import was_skipped
 
 
 def remaining_stages(
     job: Job, occurrence: Occurrence, read_day: Callable[[], DayStatus]
 ) -> list[Stage]:
     """`read_day` costs a request, so it is called only when the answer depends on the ledger."""
+    wanted = _wanted_stages(job, occurrence, read_day)
+    remaining = [stage for stage in wanted if stage.name not in occurrence.batches]
+    return missing_or_stale(remaining, read_day()) if occurrence.unchanged else remaining
+
+
+def _wanted_stages(
+    job: Job, occurrence: Occurrence, read_day: Callable[[], DayStatus]
+) -> list[Stage]:
     request, stages = occurrence.request, list(job.stages.values())
     if request is None:
         # A job such as the sweep has nothing to roll back, and runs each night regardless.
         runs_regardless = len(stages) == 1 and stages[0].irreversible
-        wanted = stages if runs_regardless else _for_night(stages, read_day())
-    elif unknown := set(request.stages or ()) - set(job.stages):
+        return stages if runs_regardless else _for_night(stages, read_day())
+    if occurrence.kind is OccurrenceKind.REVISIT:
+        return _replaceable(stages, read_day())
+    if unknown := set(request.stages or ()) - set(job.stages):
         raise NotFound(f"job {job.name!r} no longer has a stage {min(unknown)!r}")
-    elif request.only_missing:
-        wanted = _for_only_missing(stages, occurrence, read_day())
-    else:
-        wanted = [job.stages[name] for name in request.stages or job.stages]
-        if occurrence.started_over:
-            wanted = _from_first_stage(stages, wanted, occurrence, read_day())
-    return [stage for stage in wanted if stage.name not in occurrence.batches]
+    named = [job.stages[name] for name in request.stages or job.stages]
+    if request.only_missing:
+        needed = missing_or_stale(named, day := read_day())
+        failed_before = any(_failed_before(stage, occurrence, day) for stage in needed)
+        if occurrence.started_over or (failed_before and not request.stages):
+            return [stage for stage in stages if stage in needed or not _must_be_kept(stage, day)]
+        return needed
+    if occurrence.started_over and not request.upstream_batch_id:
+        return _from_first_stage(stages, named, occurrence, read_day())
+    return named
+
+
+def revisit_passes_over(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
+    """Whether the active occurrence is a revisit, not yet begun, of a date to leave alone.
+
+    That is a date which never ran, was skipped or given up, was rolled back, or has been run from
+    its first stage since the night that the revisit follows fell due.
+    """
+    revisit = schedule.active_occurrence
+    night = revisit.request and revisit.request.after_night
+    if not night or revisit.batches or revisit.open_batch or revisit.error or revisit.started_over:
+        return False
+    day, (first, *_) = read_day(), job.stages
+    tried = [day[name] for name in job.stages if name in day]
+    if first not in day or any(s.current is None or s.current.restored_by for s in tried):
+        return True
+    last = day[first].last_attempt
+    is_recent = last.status.is_success and last.started_at >= schedule.due_at(night)
+    return is_recent or was_skipped(schedule, revisit.business_date)
 
 
 def is_fresh(stage: str, day: DayStatus) -> bool:
@@ -39,17 +70,20 @@ def _for_night(stages: list[Stage], day: DayStatus) -> list[Stage]:
     """A night has nothing to do if requests have completed its date while it waited."""
     if all(is_fresh(stage.name, day) for stage in stages):
         return []
+    return _replaceable(stages, day)
+
+
+def _replaceable(stages: list[Stage], day: DayStatus) -> list[Stage]:
     return [stage for stage in stages if not _must_be_kept(stage, day)]
 
 
-def _for_only_missing(stages: list[Stage], occurrence: Occurrence, day: DayStatus) -> list[Stage]:
+def missing_or_stale(stages: list[Stage], day: DayStatus) -> list[Stage]:
+    """Pick those that are, or that will be once their upstream has run."""
     needed: list[Stage] = []
     for stage in stages:
         is_needed = not is_fresh(stage.name, day) or stage.upstream in needed
         if is_needed and not (stage.irreversible and _current(stage, day)):
             needed.append(stage)
-    if occurrence.started_over or any(_failed_before(s, occurrence, day) for s in needed):
-        return [stage for stage in stages if stage in needed or not _must_be_kept(stage, day)]
     return needed
 
 
@@ -76,7 +110,7 @@ def _must_be_kept(stage: Stage, day: DayStatus) -> bool:
 
 
 def _failed_before(stage: Stage, occurrence: Occurrence, day: DayStatus) -> bool:
-    """Whether an earlier occurrence gave up on this stage, with the upstream that is still current.
+    """Whether an earlier occurrence gave up on this version of the stage, with today's upstream.
 
     That upstream's output may be what was wrong, so running the stage alone would fail again.
     """
@@ -86,7 +120,11 @@ def _failed_before(stage: Stage, occurrence: Occurrence, day: DayStatus) -> bool
     last = day[stage.name].last_attempt
     is_own_try = occurrence.error and last.started_at >= (occurrence.started_at or last.started_at)
     failed = last.status in (BatchStatus.FAILED, BatchStatus.PARTIAL)
-    return failed and not is_own_try and last.upstream_batch_id == upstream.batch_id
+    is_same_work = (last.upstream_batch_id, last.stage_version) == (
+        upstream.batch_id,
+        stage.version,
+    )
+    return failed and is_same_work and not is_own_try
 
 
 def _current(stage: Stage, day: DayStatus) -> Batch | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from dayroll.aws.secrets import Secrets
@@ -11,11 +12,13 @@ from dayroll.batches.batch import Batch
 from dayroll.batches.checkpoints import IngestionCheckpointService
 from dayroll.batches.outputs import Data, Outputs
 from dayroll.batches.resolvers import CurrentIngestionBatchResolver
+from dayroll.batches.staleness import DayStatus
 from dayroll.errors import InvalidInput
 from dayroll.schedules.lease import Lease, LeaseLost
-from dayroll.schedules.outcomes import Continue, Partial
+from dayroll.schedules.outcomes import Continue, Partial, Unchanged
 from dayroll.schedules.pace import Limit
 from dayroll.schedules.pace_turns import take_turn
+from dayroll.schedules.schedule import OccurrenceKind
 
 # `Run.out_of_time` turns true with this much time left, for the stage to finish its step and write
 # a checkpoint. With too little, Lambda kills the stage first.
@@ -30,9 +33,9 @@ class Run:
     """One call of a stage's function, for one tenant and business date.
 
     Its attributes are `batch`, `tenant_id`, `company_id`, `timezone` and `business_date`; the
-    schedule's `settings`; the request's `options`; `continued`, which is true if an earlier call
-    in this batch returned `continue_later`; and `details`, a dict that is recorded on the batch
-    when this call ends it, even as a failure.
+    schedule's `settings`; the request's `options`; `is_revisit`; `continued`, which is true if an
+    earlier call in this batch returned `continue_later`; and `details`, a dict that is recorded on
+    the batch when this call ends it, even as a failure.
     """
 
     def __init__(
@@ -42,11 +45,12 @@ class Run:
         batch: Batch,
         upstream: Batch | None,
         time_left: Callable[[], timedelta],
+        read_day: Callable[[], DayStatus],
     ) -> None:
         self._backend, self._lease, self._upstream = backend, lease, upstream
         self._checkpoints = IngestionCheckpointService(backend)
         self._outputs = Outputs(backend, batch)
-        self._time_left = time_left
+        self._time_left, self._read_day = time_left, read_day
         occurrence = lease.schedule.active_occurrence
         self.batch = batch
         self.tenant_id, self.company_id = batch.tenant_id, batch.company_id
@@ -54,6 +58,7 @@ class Run:
         self.timezone = lease.schedule.timezone
         self.settings = lease.schedule.settings
         self.options = occurrence.request.options if occurrence.request else {}
+        self.is_revisit = occurrence.kind is OccurrenceKind.REVISIT
         self.continued = occurrence.open_batch == batch.batch_id
         self.details: dict[str, Any] = {}
 
@@ -68,6 +73,12 @@ class Run:
     def previous(self) -> Batch | None:
         """The key's current batch, which this batch supersedes if it succeeds."""
         return CurrentIngestionBatchResolver(self._backend).get(self.batch.key)
+
+    @cached_property
+    def fresh_previous(self) -> Batch | None:
+        """`previous`, unless it is stale. Compare with this before returning `unchanged()`."""
+        stage = self._read_day().get(self.batch.pipeline_stage)
+        return stage.current if stage and not stage.stale else None
 
     @property
     def time_left(self) -> timedelta:
@@ -128,3 +139,10 @@ class Run:
     def partial(self, reason: str) -> Partial:
         """Return this from the stage if its output is incomplete. The stage is then retried."""
         return Partial(reason)
+
+    def unchanged(self) -> Unchanged:
+        """Return this from the stage to keep the current batch, which must be `fresh_previous`.
+
+        Later stages then run only if they are missing or stale.
+        """
+        return Unchanged()

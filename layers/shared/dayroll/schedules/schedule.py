@@ -9,6 +9,7 @@ from dayroll.formats import SINCE_FORMAT_2
 from dayroll.schedules.timing import Timing
 
 SWEEP_JOB = "sweep"  # This job never waits behind another, and is late sooner than any other.
+DAYROLL = "dayroll"  # The `by` of follow-ups and revisits, which nobody asked for.
 
 
 class ScheduleState(StrEnum):
@@ -20,27 +21,38 @@ class ScheduleState(StrEnum):
 
 
 class OccurrenceKind(StrEnum):
-    """Why an occurrence exists: its date fell due, or someone requested it in one of three ways."""
+    """Why an occurrence exists: its date fell due, someone requested it, or its job revisits."""
 
     SCHEDULED = "scheduled"
     MANUAL = "manual"
     RERUN = "rerun"
     BACKFILL = "backfill"
+    REVISIT = "revisit"
 
 
 class OccurrenceStatus(StrEnum):
-    """How far an occurrence has got. `partial` is `retrying` after a stage's incomplete output."""
+    """How far an occurrence has got.
+
+    `partial` is `retrying` after a stage's incomplete output. A backfill or a revisit that has no
+    retry left is `stopped` until someone resumes it or skips its date.
+    """
 
     WAITING = "waiting"
     RUNNING = "running"
     CONTINUING = "continuing"
     RETRYING = "retrying"
     PARTIAL = "partial"
+    STOPPED = "stopped"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     SUPERSEDED = "superseded"
     SKIPPED = "skipped"
     CANCELLED = "cancelled"
+
+    @property
+    def completes_date(self) -> bool:
+        """Whether it ended because its work was done, by itself or by another occurrence."""
+        return self in (OccurrenceStatus.SUCCEEDED, OccurrenceStatus.SUPERSEDED)
 
 
 class NightState(StrEnum):
@@ -63,6 +75,7 @@ class RequestDetails:
 
     `through` is a backfill's last date. `stages` is None when all of the job's stages are wanted.
     A backfill passes over its `except_dates`, which were rolled back while it waited.
+    A rerun's first stage must read `upstream_batch_id`. A revisit follows the night `after_night`.
     """
 
     by: str | None = None
@@ -71,6 +84,8 @@ class RequestDetails:
     only_missing: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     except_dates: tuple[date, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    upstream_batch_id: str | None = field(default=None, metadata=SINCE_FORMAT_2)
+    after_night: date | None = field(default=None, metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -81,6 +96,8 @@ class Occurrence:
     maps each stage that has succeeded to its batch's id, and `open_batch` is the id of a batch
     that will be continued. `result` is the last stage's details. `started_over` means that it went
     back to the job's first stage. `resumed_at` is when an operator last resumed it.
+    `unchanged` means that a stage found nothing to change. `dates_done` and `dates_skipped` count
+    a backfill's dates before this one.
     """
 
     run_id: str
@@ -98,6 +115,15 @@ class Occurrence:
     result: dict[str, Any] | None = None
     resumed_at: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
     started_over: bool = field(default=False, metadata=SINCE_FORMAT_2)
+    unchanged: bool = field(default=False, metadata=SINCE_FORMAT_2)
+    stopped_at: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
+    dates_done: int = field(default=0, metadata=SINCE_FORMAT_2)
+    dates_skipped: int = field(default=0, metadata=SINCE_FORMAT_2)
+
+    @property
+    def is_background(self) -> bool:
+        """Whether it is a backfill or a revisit, which a pause by hand holds and failures stop."""
+        return self.kind in (OccurrenceKind.BACKFILL, OccurrenceKind.REVISIT)
 
 
 @dataclass(frozen=True)
@@ -122,7 +148,7 @@ class Schedule:
     state: ScheduleState = ScheduleState.IDLE
     wake_at: datetime | None = None  # When the tick must next look at this schedule.
     due: Occurrence | None = None  # The scheduled occurrence of next_date, once it is claimed.
-    requests: tuple[Occurrence, ...] = ()  # Unfinished manual runs, reruns and backfills.
+    requests: tuple[Occurrence, ...] = ()  # Unfinished manual runs, reruns, backfills and revisit.
     active: str | None = None  # The run_id of the occurrence that is queued or running.
     queued_at: datetime | None = None
     owner: str | None = None  # The token of the consumer that holds the lease.
@@ -142,6 +168,22 @@ class Schedule:
     claims: int = field(default=0, metadata=SINCE_FORMAT_2)
     # When its ready work first found no consumer free. That time is its place in their line.
     in_line_since: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
+    # This workspace's own choice of days to revisit, in place of the job's.
+    own_revisit: tuple[int, ...] | None = field(default=None, metadata=SINCE_FORMAT_2)
+
+    @property
+    def revisit(self) -> tuple[int, ...]:
+        return self.timing.revisit if self.own_revisit is None else self.own_revisit
+
+    @property
+    def is_paused_by_hand(self) -> bool:
+        return self.paused is not None and not self.paused.automatic
+
+    @property
+    def gave_up_at(self) -> datetime | None:
+        """When failures paused the night, or stopped a backfill or revisit, if they have."""
+        paused_at = self.paused.at if self.paused and self.paused.automatic else None
+        return min(filter(None, [paused_at, *(r.stopped_at for r in self.requests)]), default=None)
 
     @property
     def is_sweep(self) -> bool:

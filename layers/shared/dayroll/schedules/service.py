@@ -1,26 +1,33 @@
 """Adding, reading and operating schedules."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
-from typing import Any
 
 from dayroll.aws.parallel import parallel_map
-from dayroll.aws.retries import retries
 from dayroll.aws.rows import version_of
 from dayroll.backend import Backend
 from dayroll.clock import check_date, open_range
-from dayroll.errors import Conflict, InvalidInput, NotFound, UnreadableRecord
+from dayroll.errors import Conflict, NotFound, UnreadableRecord
 from dayroll.ids import SYSTEM_TENANT, check_id, new_id
-from dayroll.json_values import as_json_value
 from dayroll.paging import Page, check_limit, every
 from dayroll.schedules import commands, machine, messages, store
+from dayroll.schedules.adding import JobSetup, Options, add_schedule
 from dayroll.schedules.health import ScheduleHealth, health
-from dayroll.schedules.job import Job, require_stages
+from dayroll.schedules.job import Job
 from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
+from dayroll.schedules.progress import Progress
+from dayroll.schedules.requests import (
+    Request,
+    backfill_request,
+    checked_options,
+    stage_that_reads,
+    store_request,
+    summed_progress,
+)
 from dayroll.schedules.schedule import (
     Occurrence,
     OccurrenceKind,
@@ -33,11 +40,6 @@ from dayroll.workspaces import store as workspace_store
 
 log = logging.getLogger("dayroll")
 
-Options = Mapping[str, Any] | None
-
-# A change to a workspace commits with all its schedules, and a transaction holds 100 writes.
-MAX_SCHEDULES = 50
-MAX_OPTIONS_BYTES = 2048
 PAUSE_REASON = "paused by hand"
 
 
@@ -58,41 +60,21 @@ class Schedules:
         self._backend, self._table, self._clock = backend, backend.table, backend.clock
         self._sweep, self._store = sweep, store.ScheduleStore(backend)
 
-    def add(self, tenant_id: str, job: Job, *, settings: Options = None) -> ScheduleHealth:
+    def add(
+        self,
+        tenant_id: str,
+        job: Job,
+        *,
+        settings: Options = None,
+        revisit: Iterable[int] | None = None,
+    ) -> ScheduleHealth:
         """Schedule a job for a workspace, or bring its timing and settings up to date.
 
-        Settings that are not given are kept. Give one as None to delete it.
+        Settings that are not given are kept. Give one as None to delete it. `revisit` takes the
+        place of the job's own, in this workspace.
         """
-        require_stages(job)
-        for _ in retries(self._clock, f"scheduling {job.name}"):
-            workspace, workspace_version = workspace_store.read(self._table, tenant_id)
-            workspace.require_open()
-            others = {stored.value.job: stored for stored in self._store.of_tenant(tenant_id)}
-            now = self._clock.now()
-            old, version = others.pop(job.name, (commands.create(workspace, job, now), None))
-            self._check_can_add(job, [stored.value for stored in others.values()])
-            merged = {**old.settings, **(settings or {})}
-            deleted = {name for name, value in (settings or {}).items() if value is None}
-            kept = {name: value for name, value in merged.items() if name not in deleted}
-            schedule = replace(old, settings=as_json_value("settings", kept, MAX_OPTIONS_BYTES))
-            schedule = machine.set_wake_time(commands.sync_job(schedule, job), now)
-            writes = store.writes(Transition(schedule), version)
-            writes += fail_leftover_batches(self._backend, old, Transition(schedule), job.stages)
-            # The workspace is rewritten unchanged to give it a new version. A concurrent change of
-            # its zone then has to retry, and so copies the zone to this schedule too.
-            new_version = workspace_store.put_if_version(workspace, workspace_version)
-            if self._table.commit([*writes, new_version]).ok:
-                break
-        return self._health(schedule)
-
-    def _check_can_add(self, job: Job, others: list[Schedule]) -> None:
-        if job.name == self._sweep.name:
-            raise InvalidInput(f"the job name {job.name!r} is taken by a built-in job")
-        if len(others) >= MAX_SCHEDULES:
-            raise Conflict(f"a workspace has at most {MAX_SCHEDULES} schedules")
-        for other in others:
-            if shared := set(other.stages) & set(job.stages):
-                raise Conflict(f"job {other.job!r} already has a stage {min(shared)!r}")
+        setup = JobSetup.checked(job, settings, revisit)
+        return self._health(add_schedule(self._backend, tenant_id, setup))
 
     def remove(self, tenant_id: str, job: str) -> RemovedSchedule:
         """Stop a job for good, and say what it still owed. Its history stays readable.
@@ -118,7 +100,11 @@ class Schedules:
         if schedule.state is ScheduleState.RUNNING or not self._table.commit(writes).ok:
             raise Conflict(f"{job} is running; pause it, and remove it when it has stopped")
         first, last = schedule.next_date, schedule.latest_due(now)
-        requests = [occurrence for occurrence in ended if occurrence.request]
+        requests = [
+            occurrence
+            for occurrence in ended
+            if occurrence.request and occurrence.kind is not OccurrenceKind.REVISIT
+        ]
         if first > last:
             return RemovedSchedule(job, None, None, requests)
         return RemovedSchedule(job, first, last, requests)
@@ -128,7 +114,7 @@ class Schedules:
         writes = [store.delete_if_version(tenant_id, job, version)]
         if job == self._sweep.name:
             now, workspace = self._clock.now(), workspace_store.read(self._table, tenant_id).value
-            new = commands.create(workspace, self._sweep, now)
+            new = commands.create(workspace, self._sweep.outline, now)
             writes = store.writes(commands.add_follow_ups(new, now, [now]), version)
         if not self._table.commit(writes).ok:
             raise Conflict(f"{job} was changed meanwhile; look at it again")
@@ -141,7 +127,7 @@ class Schedules:
     def of_tenant(self, tenant_id: str) -> Page[ScheduleHealth]:
         """List a workspace's schedules, all on one page."""
         if not (items := self._store.items_of_tenant(tenant_id)):
-            raise NotFound(f"there is no workspace {tenant_id!r}")
+            workspace_store.read(self._table, tenant_id)  # Raises NotFound.
         return Page(items, None).map(lambda item: self._health(store.load(item).value))
 
     def overview(self, cursor: str | None = None, limit: int = 1000) -> Page[ScheduleHealth]:
@@ -180,36 +166,40 @@ class Schedules:
     def pause(
         self, tenant_id: str, job: str, *, reason: str = PAUSE_REASON, actor: str | None = None
     ) -> ScheduleHealth:
-        """Stop scheduled dates from starting or continuing. Requests still run."""
+        """Hold scheduled dates, backfills and revisits. Manual runs and reruns still run."""
         check_id("reason", reason, 256)
         return self._apply(tenant_id, job, partial(commands.pause, reason=reason, by=actor))
 
     def resume(self, tenant_id: str, job: str) -> ScheduleHealth:
-        """Lift a pause, and end any wait for a retry or continuation. The next tick catches up."""
+        """Lift a pause, let a stopped backfill or revisit go on, and end any wait for a retry."""
         return self._apply(tenant_id, job, commands.resume)
 
-    def resume_all(self) -> list[ScheduleHealth]:
-        """Resume every schedule that paused itself. Those paused by hand stay paused."""
-        listed = every(self._store.auto_paused, on_unreadable=log.warning)
-        found = [s for s in listed if s.paused and s.paused.automatic]
-        workers = self._backend.aws.workers
-        return parallel_map(lambda s: self.resume(s.tenant_id, s.job), found, workers)
+    def resume_all(self, company_id: str | None = None) -> list[ScheduleHealth]:
+        """Resume every night, backfill and revisit that failures stopped. A pause by hand stays."""
+        listed = every(self._store.that_gave_up, on_unreadable=log.warning)
+        found = [s for s in listed if s.gave_up_at and company_id in (None, s.company_id)]
+
+        def resume(schedule: Schedule) -> ScheduleHealth:
+            return self._apply(schedule.tenant_id, schedule.job, commands.resume_what_gave_up)
+
+        return parallel_map(resume, found, self._backend.aws.workers)
 
     def skip(self, tenant_id: str, job: str, day: date) -> ScheduleHealth:
-        """Give up the scheduled date that blocks later ones. A paused schedule stays paused."""
+        """Give up the date at which the nights, a backfill or a revisit stand. A pause stays."""
         check_date("business_date", day)
         return self._apply(tenant_id, job, partial(commands.skip, day=day))
 
     def cancel(self, tenant_id: str, job: str, run_id: str) -> ScheduleHealth:
-        """End an unfinished manual run, rerun or backfill."""
+        """End an unfinished manual run, rerun or backfill, or all the revisits that are owed."""
         return self._apply(tenant_id, job, partial(commands.cancel, run_id=run_id))
 
     def run_now(
         self, tenant_id: str, job: str, *, options: Options = None, actor: str | None = None
     ) -> Occurrence:
         """Request the job for its latest due date. The sweep takes `options={"all": True}`."""
+        details = RequestDetails(actor, options=checked_options(options))
         return self._request(
-            tenant_id, job, OccurrenceKind.MANUAL, None, RequestDetails(actor), options
+            tenant_id, job, Request(new_id(), OccurrenceKind.MANUAL, None, details)
         )
 
     def rerun(
@@ -220,13 +210,25 @@ class Schedules:
         *,
         from_stage: str | None = None,
         only: bool = False,
+        upstream_batch_id: str | None = None,
         options: Options = None,
         actor: str | None = None,
     ) -> Occurrence:
-        """Request a date again: every stage, those from `from_stage` on, or `only` that one."""
-        stages = commands.stages_from(self._store.get(tenant_id, job).value, from_stage, only)
-        request = RequestDetails(actor, stages=stages)
-        return self._request(tenant_id, job, OccurrenceKind.RERUN, day, request, options)
+        """Request a date again: every stage, those from `from_stage` on, or `only` that one.
+
+        With `upstream_batch_id`, the first stage must read that batch, and is by default the stage
+        after the batch's. An UpstreamError is raised now, or ends the rerun when it starts.
+        """
+        if upstream_batch_id is not None:
+            schedule = self._store.get(tenant_id, job).value
+            from_stage = stage_that_reads(
+                self._backend, schedule, day, upstream_batch_id, from_stage
+            )
+        details = RequestDetails(
+            actor, options=checked_options(options), upstream_batch_id=upstream_batch_id
+        )
+        request = Request(new_id(), OccurrenceKind.RERUN, day, details, from_stage, only)
+        return self._request(tenant_id, job, request)
 
     def backfill(
         self,
@@ -235,41 +237,26 @@ class Schedules:
         first: date,
         last: date,
         *,
+        from_stage: str | None = None,
         only_missing: bool = False,
         options: Options = None,
         actor: str | None = None,
     ) -> Occurrence:
-        """Request a range of dates, oldest first: every stage, or only missing and stale ones."""
-        request = RequestDetails(actor, through=last, only_missing=only_missing)
-        return self._request(tenant_id, job, OccurrenceKind.BACKFILL, first, request, options)
+        """Request a range of dates, oldest first: every stage, or those from `from_stage` on.
 
-    def _request(
-        self,
-        tenant_id: str,
-        job: str,
-        kind: OccurrenceKind,
-        day: date | None,
-        request: RequestDetails,
-        options: Options,
-    ) -> Occurrence:
-        """Store a request, and wake a consumer if it was queued. No `day` means the latest due."""
-        checked = as_json_value("options", options or {}, MAX_OPTIONS_BYTES)
-        run_id, request = new_id(), replace(request, options=checked)
-        asked: Occurrence | None = None
+        With `only_missing`, a stage that is current and not stale is left as it is.
+        """
+        request = backfill_request(first, last, from_stage, only_missing, options, actor)
+        return self._request(tenant_id, job, request)
 
-        def add_request(schedule: Schedule, now: datetime) -> Transition:
-            nonlocal asked
-            # An earlier try may have been stored though its reply was lost, and have finished.
-            if asked and self._store.has_ended(tenant_id, job, asked):
-                return Transition(schedule)
-            asked = Occurrence(run_id, kind, day or schedule.latest_due(now), request=request)
-            return commands.add_request(schedule, now, asked)
+    def progress(self, tenant_id: str, job: str, run_id: str) -> Progress:
+        """Count the dates of a manual run, rerun or backfill, whether or not it has ended."""
+        return summed_progress(self._store, [self._store.get(tenant_id, job).value], run_id)
 
-        schedule = self._store.update(tenant_id, job, add_request).schedule
-        if schedule.state is ScheduleState.QUEUED:
-            messages.send_wakeups(self._backend.aws, [schedule])
-        assert asked
-        return commands.duplicate_of(schedule, asked) or asked
+    def _request(self, tenant_id: str, job: str, request: Request) -> Occurrence:
+        schedule, occurrence = store_request(self._store, tenant_id, job, request)
+        messages.send_wakeups(self._backend.aws, [schedule])
+        return occurrence
 
     def _apply(
         self, tenant_id: str, job: str, command: Callable[[Schedule, datetime], Transition]

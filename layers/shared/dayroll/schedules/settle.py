@@ -3,15 +3,19 @@
 from dataclasses import replace
 from datetime import date, datetime
 
-from dayroll.schedules import machine
+from dayroll.schedules import machine, readiness
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import NightState, Occurrence, OccurrenceStatus, Schedule
 from dayroll.schedules.timing import CatchUp, day_after
 
 
 def has_anything_to_settle(schedule: Schedule, day: date, now: datetime) -> bool:
-    was_skipped = _skipped_night_index(schedule, day) is not None
-    return was_skipped or _is_owed(schedule, day, now) or bool(_retrying_requests(schedule, day))
+    is_unfinished = was_skipped(schedule, day) or _is_owed(schedule, day, now)
+    return is_unfinished or bool(_retrying_requests(schedule, day))
+
+
+def was_skipped(schedule: Schedule, day: date) -> bool:
+    return _skipped_night_index(schedule, day) is not None
 
 
 def settle_date(transition: Transition, now: datetime) -> Transition:
@@ -39,7 +43,7 @@ def settle_date(transition: Transition, now: datetime) -> Transition:
     elif (index := _skipped_night_index(schedule, day)) is not None:
         nights = (*schedule.nights[:index], NightState.DONE, *schedule.nights[index + 1 :])
         schedule = replace(schedule, nights=nights)
-    return Transition(machine.set_wake_time(schedule, now), ended)
+    return Transition(readiness.set_wake_time(schedule, now), ended)
 
 
 def _retrying_requests(schedule: Schedule, day: date) -> list[Occurrence]:

@@ -1,6 +1,6 @@
 """Schedules and their finished occurrences in the table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 
 from pynamodb.attributes import UnicodeAttribute
@@ -17,11 +17,11 @@ from dayroll.outbox.store import put_for_tick_to_publish
 from dayroll.paging import Page, every
 from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
-from dayroll.schedules.schedule import Occurrence, Schedule
+from dayroll.schedules.schedule import DAYROLL, Occurrence, Schedule
 
 SHARDS = rows.shards("SCHEDULES")
 _ALL_SCHEDULES = Query("SCHEDULES", Index.LIST)
-_AUTO_PAUSED = Query("PAUSED", Index.DUE)
+_GAVE_UP = Query("PAUSED", Index.DUE)
 
 
 class ScheduleRow(Row):
@@ -29,10 +29,8 @@ class ScheduleRow(Row):
     owner = UnicodeAttribute(null=True)
     wake_pk = UnicodeAttribute(null=True)
     wake_at = UnicodeAttribute(null=True)
-    due_pk = UnicodeAttribute(
-        null=True
-    )  # The due index lists the schedules that paused themselves,
-    due_at = UnicodeAttribute(null=True)  # by the time of the pause.
+    due_pk = UnicodeAttribute(null=True)  # The due index lists the schedules that gave up.
+    due_at = UnicodeAttribute(null=True)
     list_pk = UnicodeAttribute()
     list_sk = UnicodeAttribute()
 
@@ -50,6 +48,10 @@ def _occurrence_key(tenant_id: str, job: str, occurrence: Occurrence) -> Key:
     return Key(partition, join_key(occurrence.business_date, occurrence.run_id))
 
 
+def _request_key(schedule: Schedule, run_id: str) -> Key:
+    return Key(join_key("REQUEST", schedule.tenant_id, schedule.job), run_id)
+
+
 def load(item: Item) -> Versioned[Schedule]:
     try:
         row = ScheduleRow.load(item)
@@ -62,17 +64,20 @@ def load(item: Item) -> Versioned[Schedule]:
 def writes(transition: Transition, expected_version: str | None) -> list[Write]:
     """Return the schedule's own write, then those of its ended occurrences and of any event."""
     schedule = transition.schedule
-    events = [_record_pause(schedule)] if transition.paused_itself else []
+    events = [_record_giving_up(schedule, transition.gave_up)] if transition.gave_up else []
     put = rows.put_if_version(_schedule_row(schedule), expected_version)
     return [put, *history_writes(transition), *events]
 
 
 def history_writes(transition: Transition) -> list[Write]:
-    tenant_id, job = transition.schedule.tenant_id, transition.schedule.job
-    return [
-        rows.put(OccurrenceRow(*_occurrence_key(tenant_id, job, ended), occurrence=ended))
-        for ended in transition.ended
-    ]
+    """The last occurrence of what someone requested is also kept under its `run_id` alone."""
+    schedule, keyed = transition.schedule, []
+    unfinished = {request.run_id for request in schedule.requests}
+    for ended in transition.ended:
+        keyed.append((_occurrence_key(schedule.tenant_id, schedule.job, ended), ended))
+        if ended.request and ended.request.by != DAYROLL and ended.run_id not in unfinished:
+            keyed.append((_request_key(schedule, ended.run_id), ended))
+    return [rows.put(OccurrenceRow(*key, occurrence=ended)) for key, ended in dict(keyed).items()]
 
 
 def _schedule_row(schedule: Schedule) -> ScheduleRow:
@@ -82,18 +87,16 @@ def _schedule_row(schedule: Schedule) -> ScheduleRow:
     if schedule.wake_at:
         row.wake_pk = rows.shard("SCHEDULES", tenant_id)
         row.wake_at = rows.sortable_time(schedule.wake_at)
-    if schedule.paused and schedule.paused.automatic and not schedule.closed:
-        row.due_pk, row.due_at = _AUTO_PAUSED.partition, rows.sortable_time(schedule.paused.at)
+    if (gave_up_at := schedule.gave_up_at) and not schedule.closed:
+        row.due_pk, row.due_at = _GAVE_UP.partition, rows.sortable_time(gave_up_at)
     return row
 
 
-def _record_pause(schedule: Schedule) -> Write:
-    assert schedule.paused and schedule.due
-    tenant_id, subject, at = (
-        schedule.tenant_id,
-        join_key("schedule", schedule.job),
-        schedule.paused.at,
-    )
+def _record_giving_up(schedule: Schedule, failed: Occurrence) -> Write:
+    at = failed.stopped_at or (schedule.paused and schedule.paused.at)
+    assert at
+    request = [failed.run_id] if failed.request else []
+    tenant_id, subject = schedule.tenant_id, join_key("schedule", schedule.job, *request)
     position = int(at.timestamp())
     event = new_event(
         EventType.PAUSED,
@@ -101,8 +104,10 @@ def _record_pause(schedule: Schedule) -> Write:
         subject,
         position,
         job=schedule.job,
-        business_date=schedule.next_date,
-        failures=schedule.due.failures,
+        kind=failed.kind,
+        run_id=failed.run_id,
+        business_date=failed.business_date,
+        failures=failed.failures,
     )
     return put_for_tick_to_publish(JournalEntry(tenant_id, subject, position, at, (event,)))
 
@@ -156,15 +161,30 @@ class ScheduleStore:
     def items_of_tenant(self, tenant_id: str) -> list[Item]:
         return list(self._table.query_all(Query(join_key("SCHEDULE", check_tenant(tenant_id)))))
 
+    def of_job(self, job: str, tenant_ids: Iterable[str]) -> list[Schedule]:
+        """Read the job's schedule in each of these workspaces that has one."""
+        keys = (_key(tenant_id, check_name("job", job)) for tenant_id in tenant_ids)
+        return [load(item).value for item in self._table.get_many(keys).values()]
+
+    def requests(
+        self, schedules: Sequence[Schedule], run_id: str
+    ) -> list[tuple[Schedule, Occurrence]]:
+        """Find a request, unfinished or ended, in each of these schedules that was given it."""
+        found = {s.tenant_id: r for s in schedules for r in s.requests if r.run_id == run_id}
+        keys = {_request_key(s, run_id): s.tenant_id for s in schedules if s.tenant_id not in found}
+        for key, item in self._table.get_many(keys).items():
+            found[keys[key]] = OccurrenceRow.load(item).occurrence
+        return [(s, found[s.tenant_id]) for s in schedules if s.tenant_id in found]
+
     def of_all_tenants(self, cursor: str | None, limit: int) -> Page[Schedule]:
         page = self._table.query_then_get(_ALL_SCHEDULES, cursor, limit)
         return page.map(lambda item: load(item).value)
 
-    def auto_paused(self, cursor: str | None) -> Page[Schedule]:
-        return self._table.query_then_get(_AUTO_PAUSED, cursor).map(lambda item: load(item).value)
+    def that_gave_up(self, cursor: str | None) -> Page[Schedule]:
+        return self._table.query_then_get(_GAVE_UP, cursor).map(lambda item: load(item).value)
 
-    def count_auto_paused(self) -> int:
-        return self._table.count(_AUTO_PAUSED)
+    def count_that_gave_up(self) -> int:
+        return self._table.count(_GAVE_UP)
 
     def ready_to_wake(self, shard: str, now: datetime, cursor: str | None) -> Page[Item]:
         """The index may give an old copy of a row. A write based on one fails its version check."""

@@ -1,10 +1,16 @@
 """When a job's business dates fall due."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from enum import StrEnum
 
 from dayroll.clock import DAY, date_at, first_instant, is_skipped
+from dayroll.errors import InvalidInput
+from dayroll.formats import SINCE_FORMAT_2
+
+MAX_REVISITS = 10
+MAX_REVISIT_DAYS = 62
 
 
 class CatchUp(StrEnum):
@@ -16,11 +22,15 @@ class CatchUp(StrEnum):
 
 @dataclass(frozen=True)
 class Timing:
-    """A job's dates fall due at the local time `at`, `days_behind` days later."""
+    """A job's dates fall due at the local time `at`, `days_behind` days later.
+
+    After each night, the dates that are `revisit` days earlier are run again.
+    """
 
     at: time
     days_behind: int
     catch_up: CatchUp
+    revisit: tuple[int, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
     def due_at(self, zone: str, business_date: date) -> datetime:
         """Return the instant at which a business date falls due in a zone."""
@@ -32,6 +42,18 @@ class Timing:
         while self.due_at(zone, day) > now or is_skipped(zone, day):
             day -= DAY
         return day
+
+
+def check_revisit(revisit: Iterable[int], catch_up: CatchUp) -> tuple[int, ...]:
+    days = list(revisit) if isinstance(revisit, Iterable) else [None]
+    in_range = all(type(n) is int and 1 <= n <= MAX_REVISIT_DAYS for n in days)
+    if not in_range or len(days) > MAX_REVISITS:
+        raise InvalidInput(
+            f"revisit lists up to {MAX_REVISITS} numbers of days, each from 1 to {MAX_REVISIT_DAYS}"
+        )
+    if days and catch_up is CatchUp.LATEST:
+        raise InvalidInput("a job that runs only its latest date cannot revisit earlier ones")
+    return tuple(sorted(set(filter(None, days))))
 
 
 def day_after(zone: str, day: date) -> date:

@@ -73,7 +73,7 @@ class EventLog:
         def raise_floor(workspace: Workspace, now: datetime) -> Workspace:
             by_the_clock = int((now - _FLOORS_COUNT_FROM).total_seconds())
             floor = max(by_the_clock, workspace.sequence_floor + _LEAST_RISE_OF_FLOOR)
-            return replace(workspace, sequence_floor=floor, resyncing=True)
+            return replace(workspace, sequence_floor=floor, resyncing=workspace.memberships)
 
         return self._update(tenant_ids, raise_floor)
 

@@ -50,7 +50,9 @@ class _Planned(NamedTuple):
 class Workspaces:
     """Tenants and their settings, as `app.workspaces`."""
 
-    def __init__(self, backend: Backend, extra_writes: ExtraWrites, preview: Preview) -> None:
+    def __init__(
+        self, backend: Backend, extra_writes: Callable[[], ExtraWrites], preview: Preview
+    ) -> None:
         self._backend, self._table, self._log = backend, backend.table, ChangeLog(backend)
         self._extra_writes, self._preview = extra_writes, preview
 
@@ -82,15 +84,26 @@ class Workspaces:
         tenant_id: str,
         *,
         timezone: str,
-        grace_days: int,
+        grace_days: int | None = None,
         company_id: str | None = None,
         reminder_days: Iterable[int] = (),
         brake_percent: int | Literal["off"] | None = None,
+        memberships: bool = True,
         actor: str | None = None,
     ) -> Workspace:
-        """Create a workspace and schedule its sweep. Adding the same one again changes nothing."""
+        """Create a workspace and schedule its sweep. Adding the same one again changes nothing.
+
+        One without `memberships` only runs jobs: it has no sweep, and needs no `grace_days`.
+        """
         settings = WorkspaceSettings(
-            tenant_id, timezone, grace_days, company_id, tuple(reminder_days), None, brake_percent
+            tenant_id,
+            timezone,
+            grace_days,
+            company_id,
+            tuple(reminder_days),
+            None,
+            brake_percent,
+            memberships,
         )
         return self.apply([settings], actor=actor, may_change=False)[0].workspace
 
@@ -104,6 +117,7 @@ class Workspaces:
         reminder_days: Iterable[int] | None = None,
         closed: bool | None = None,
         brake_percent: int | Literal["off"] | None = None,
+        memberships: bool | None = None,
         confirm: bool = False,
         actor: str | None = None,
     ) -> Workspace:
@@ -111,7 +125,14 @@ class Workspaces:
         self.get(tenant_id)
         reminders = None if reminder_days is None else tuple(reminder_days)
         settings = WorkspaceSettings(
-            tenant_id, timezone, grace_days, company_id, reminders, closed, brake_percent
+            tenant_id,
+            timezone,
+            grace_days,
+            company_id,
+            reminders,
+            closed,
+            brake_percent,
+            memberships,
         )
         return self.apply([settings], actor=actor, confirm=confirm)[0].workspace
 
@@ -140,6 +161,7 @@ class Workspaces:
         if twice := [t for t, n in Counter(s.tenant_id for s in wanted).items() if n > 1]:
             raise InvalidInput(f"workspace {twice[0]!r} is given more than once")
         clock, results, todo = self._backend.clock, dict[str, AppliedSettings](), wanted
+        extra_writes = self._extra_writes()
 
         def plan(pair: tuple[WorkspaceSettings, Versioned[Workspace | None]]) -> _Planned:
             settings, (old, version) = pair
@@ -153,7 +175,7 @@ class Workspaces:
                 result, writes = self._plan_change(old, new, confirm, undoes)
             writes += [
                 store.put_if_version(result.workspace, version),
-                *self._extra_writes(old, result.workspace),
+                *extra_writes(old, result.workspace),
             ]
             return _Planned(
                 settings, replace(result, change_id=None) if dry_run else result, writes

@@ -26,7 +26,8 @@ class Workspace:
     someone confirmed a loss of rights. `locked_out_on` is the last date on which a mass lapse went
     through after an amnesty. New events' sequences are above `sequence_floor`, and `resyncing` is
     true until every membership has had one. A person's first block continues from
-    `erased_block_sequence`, in case they were blocked before an erasure.
+    `erased_block_sequence`, in case they were blocked before an erasure. A workspace without
+    `memberships` only runs jobs.
     """
 
     tenant_id: str
@@ -45,6 +46,7 @@ class Workspace:
     resyncing: bool = field(default=False, metadata=SINCE_FORMAT_2)
     erased_block_sequence: int = field(default=0, metadata=SINCE_FORMAT_2)
     deleting: bool = field(default=False, metadata=SINCE_FORMAT_2)
+    memberships: bool = field(default=True, metadata=SINCE_FORMAT_2)
 
     def today(self, now: datetime) -> date:
         """Return the business date at an instant, in this workspace's zone."""
@@ -54,6 +56,15 @@ class Workspace:
         """Raise Conflict if the workspace is closed."""
         if self.closed:
             raise Conflict(f"workspace {self.tenant_id!r} is closed; reopen it first")
+
+    def require_open_to_members(self) -> None:
+        """Raise Conflict if the workspace is closed, or has no sweep to keep memberships right."""
+        self.require_open()
+        if not self.memberships:
+            raise Conflict(
+                f"workspace {self.tenant_id!r} was made without memberships; turn them on with "
+                f"`dayroll workspaces change {self.tenant_id} --memberships --grace-days DAYS`"
+            )
 
 
 def changes_rights(old: Workspace, new: Workspace) -> bool:
@@ -104,6 +115,7 @@ class WorkspaceSettings:
     reminder_days: Iterable[int] | None = None
     closed: bool | None = None
     brake_percent: int | Literal["off"] | None = None
+    memberships: bool | None = None
 
     def applied_to(self, old: Workspace | None, now: datetime) -> Workspace:
         """Return the workspace with these settings. Raises InvalidInput for a bad one."""
@@ -125,16 +137,28 @@ class WorkspaceSettings:
             new = replace(new, closed=self.closed)
         if self.brake_percent is not None:
             new = replace(new, brake_percent=_check_brake_percent(self.brake_percent))
+        if self.memberships is not None and self.memberships != new.memberships:
+            self._check_can_turn_memberships_on()
+            new = replace(new, memberships=True)
         return with_time_of_change(old, new, now) if old else new
 
     def _new_workspace(self) -> Workspace:
         check_name("tenant_id", self.tenant_id)
-        if self.timezone is None or self.grace_days is None:
+        has_members = self.memberships is not False
+        if self.timezone is None or (has_members and self.grace_days is None):
+            grace = " and grace_days (0 locks out members whose payment lands after midnight)"
             raise InvalidInput(
-                f"new workspace {self.tenant_id!r} needs a timezone and grace_days "
-                "(0 locks out members whose payment lands after midnight)"
+                f"new workspace {self.tenant_id!r} needs a timezone{grace * has_members}"
             )
-        return Workspace(self.tenant_id, self.tenant_id, self.timezone, self.grace_days)
+        return Workspace(self.tenant_id, self.tenant_id, self.timezone, 0, memberships=has_members)
+
+    def _check_can_turn_memberships_on(self) -> None:
+        if not self.memberships:
+            raise Conflict(
+                f"workspace {self.tenant_id!r} has memberships, which cannot be turned off"
+            )
+        if self.grace_days is None:
+            raise InvalidInput(f"workspace {self.tenant_id!r} needs grace_days to have memberships")
 
 
 def settings_of(workspace: Workspace) -> dict[str, Any]:

@@ -1,16 +1,20 @@
-"""The routes of the ledger."""
+"""The routes of the ledger and its published tables."""
 
 from typing import Any
 
 from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import Day, Id, Limit, RollbackIn
+from dayroll.api.schemas import Counted, Day, Id, Limit, RollbackIn
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.batches.rollback import RestoredBatch, Rollback
 from dayroll.batches.staleness import StageStatus
+from dayroll.errors import InvalidInput
 from dayroll.paging import Page
+from dayroll.tables.service import PublishedTable
 
 DAY = f"{WORKSPACE}/days/<business_date>"
+
+_MOST_DAYS = 366
 
 router = Router()
 
@@ -64,3 +68,24 @@ def roll_back(
     """Make an earlier success current again, and cancel that date's requests"""
     key = StageKey(tenant_id, business_date, pipeline_stage)
     return router.app.batches.rollback(key, **body.model_dump(), actor=router.actor or "unknown")
+
+
+@router.operation("GET", f"{WORKSPACE}/stale", Role.READER)
+def list_stale(tenant_id: Id, first: Day, last: Day) -> list[StageStatus]:
+    """List the stages whose current batch is stale, in up to 366 days"""
+    if (last - first).days >= _MOST_DAYS:
+        raise InvalidInput(f"the range is longer than {_MOST_DAYS} days")
+    router.app.workspaces.require(tenant_id)
+    return router.app.batches.stale(tenant_id, first, last)
+
+
+@router.operation("GET", "/tables", Role.OPERATOR)
+def list_tables() -> list[PublishedTable]:
+    """List the published tables, with their definitions for DuckDB and Athena"""
+    return router.app.tables.all()
+
+
+@router.operation("POST", f"{WORKSPACE}/tables/rebuild", Role.OPERATOR, status=202)
+def rebuild_tables(tenant_id: Id) -> Counted:
+    """Have a workspace's current batches copied to the published tables again"""
+    return Counted(router.app.tables.rebuild(tenant_id))

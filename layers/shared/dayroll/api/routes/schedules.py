@@ -1,6 +1,7 @@
 """The routes of schedules and sweeps."""
 
 from dayroll.api.grants import Role
+from dayroll.api.routes.fleets import fleet_of
 from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import (
     BackfillIn,
@@ -17,6 +18,7 @@ from dayroll.api.schemas import (
 from dayroll.memberships.sweep_names import sweep_options
 from dayroll.paging import Page
 from dayroll.schedules.health import ScheduleHealth
+from dayroll.schedules.progress import Progress
 from dayroll.schedules.schedule import SWEEP_JOB, Occurrence
 
 SCHEDULE = f"{WORKSPACE}/schedules/<job>"
@@ -31,9 +33,9 @@ def list_every_schedule(cursor: str | None = None, limit: Limit = 100) -> Page[S
 
 
 @router.operation("POST", "/schedules/resume", Role.OPERATOR)
-def resume_every_schedule() -> Counted:
-    """Resume every schedule that paused itself"""
-    return Counted(len(router.app.schedules.resume_all()))
+def resume_every_schedule(company_id: str | None = None) -> Counted:
+    """Resume every night, backfill and revisit that failures stopped"""
+    return Counted(len(fleet_of(router.app, company_id).resume()))
 
 
 @router.operation("POST", f"{WORKSPACE}/sweeps", Role.STAFF, status=202)
@@ -67,6 +69,12 @@ def list_occurrences(
 ) -> Page[Occurrence]:
     """List unfinished occurrences, then finished ones from the newest date back"""
     return router.app.schedules.occurrences(tenant_id, job, first, last, cursor=cursor, limit=limit)
+
+
+@router.operation("GET", f"{SCHEDULE}/occurrences/<run_id>", Role.READER)
+def get_progress(tenant_id: Id, job: Id, run_id: Id) -> Progress:
+    """Count a request's dates: done, failed, skipped and left"""
+    return router.app.schedules.progress(tenant_id, job, run_id)
 
 
 @router.operation("DELETE", f"{SCHEDULE}/occurrences/<run_id>", Role.OPERATOR)

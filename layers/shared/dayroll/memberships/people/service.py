@@ -80,7 +80,7 @@ class Members:
         check_id("reason", reason, MAX_REASON_BYTES)
 
         def put(old: Block | None, workspace: Workspace) -> Block | None:
-            workspace.require_open()
+            workspace.require_open_to_members()
             today = workspace.today(self._backend.clock.now())
             if through is not None and check_date("through", through) < today:
                 raise InvalidInput(f"through {through} has passed; it is {today} in {tenant_id!r}")
@@ -95,7 +95,7 @@ class Members:
 
     def unblock(self, tenant_id: str, member_id: str, *, actor: str | None = None) -> Block:
         """Lift a person's block. Raises NotFound if they have never had one."""
-        self._memberships.workspace(tenant_id).require_open()
+        self._memberships.workspace(tenant_id).require_open_to_members()
         lift = partial(blocking.lift, actor=actor)
         if (block := blocking.write_block(self._backend, tenant_id, member_id, lift)) is None:
             raise NotFound(f"member {member_id!r} has no block")

@@ -48,7 +48,7 @@ class Comparison:
     def targets(self, chunk: list[FileMembership]) -> list[Target]:
         """Count a chunk in `report`, and return an edit for each membership that differs."""
         workspace, pairs = self.ask_about_ids(chunk)
-        workspace.require_open()
+        workspace.require_open_to_members()
         self._workspace, self.report.timezone = workspace, workspace.timezone
         now, targets = self._clock.now(), []
         moment = Moment(workspace, workspace.today(now), now)
