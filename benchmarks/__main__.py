@@ -24,6 +24,7 @@ ALL = {
             pipelines.orders,
             pipelines.fleet,
             pipelines.fleet_redo,
+            pipelines.fleet_commands,
             bill.bill,
         ),
     )

@@ -40,14 +40,14 @@ class Cost:
 
 
 @contextmanager
-def measured(app):
+def measured(app, delay=DELAY):
     cost = Cost()
 
-    def delay(call):
+    def count_and_delay(call):
         cost.calls.append(call.operation)
-        time.sleep(DELAY)
+        time.sleep(delay)
 
-    with wire.intercepted(app, delay):
+    with wire.intercepted(app, count_and_delay):
         began, cpu = time.perf_counter(), time.process_time()
         yield cost
         cost.seconds, cost.cpu = time.perf_counter() - began, time.process_time() - cpu

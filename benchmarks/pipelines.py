@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import ExitStack
 from datetime import timedelta
 
 from benchmarks.meter import consume, in_a_new_process, measured, stack
@@ -10,7 +11,8 @@ from tests.fleets import stories
 from tests.support.scenes import ROOT, day
 from tests.support.servers import source
 
-STORES = int(os.environ.get("STORES", 400))
+# The emulator reads its whole table for each index query, so a month of 400 stores takes hours.
+STORES, DAYS = 400, int(os.environ.get("DAYS", 5))
 
 
 def backfill():
@@ -50,10 +52,10 @@ def orders():
 
 
 def fleet():
-    with stack(jobs=[brink.orders]) as box, measured(box.app) as cost:
-        result = stories.backfill_through_an_outage(box, STORES, 30, timedelta(hours=28))
+    with stack(jobs=[brink.orders]) as box, measured(box.app, delay=0) as cost:
+        result = stories.backfill_through_an_outage(box, STORES, DAYS, timedelta(hours=2))
     yield (
-        f"{STORES} stores of one shared server backfill 30 days, through a six-hour outage",
+        f"{STORES} stores of one shared server backfill {DAYS} days, through a six-hour outage",
         f"no date lost in {result.hours:.0f} simulated hours; {result.most_stopped} stopped; "
         f"the longest of {result.nights} nights took {result.longest_night_hours:.1f} hours",
     )
@@ -61,9 +63,25 @@ def fleet():
 
 
 def fleet_redo():
-    with stack(jobs=[brink.orders]) as box:
-        _, redo = stories.redo_after_a_fix(box, STORES, 90)
-        with measured(box.app) as cost:
-            redo()
-        assert not any(map(box.app.batches.stale, box.app.workspaces.ids("acme")))
-    yield f"Redoing 90 days of {STORES} stores, each store-day", cost.per(90 * STORES)
+    for stores, days in ((4, 90), (STORES, DAYS)):
+        with stack(jobs=[brink.orders]) as box:
+            _, redo = stories.redo_after_a_fix(box, stores, days)
+            with measured(box.app, delay=0) as cost:
+                redo()
+            assert not any(map(box.app.batches.stale, box.app.workspaces.ids("acme")))
+        yield f"Redoing {days} days of {stores} stores, each store-day", cost.per(days * stores)
+
+
+def fleet_commands():
+    for count in (40, 400):
+        with stack(jobs=[brink.orders]) as box, ExitStack() as held:
+            with measured(box.app) as cost:
+                held.enter_context(stories.bound_stores(box, count))
+            yield f"Binding, each of {count} stores", cost.per(count)
+            acme = box.app.fleets.of_company("acme")
+            with measured(box.app) as cost:
+                asked = acme.backfill("brink", day("05-01"), day("05-31"))
+            yield f"Requesting a backfill, each of {count} stores", cost.per(count)
+            with measured(box.app) as cost:
+                assert acme.progress("brink", asked.run_id).left == 31 * count
+            yield f"Its progress, each of {count} stores", cost.per(count)

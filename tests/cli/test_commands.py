@@ -122,8 +122,11 @@ def test_the_example_job_from_scheduling_to_rollback(ok, run, box):
 
     status, out, _ = run("schedules run gym visits --wait --json")
     assert (status, "URLError" in out) == (1, True)
+    assert json.loads(out)[-1]["failures"] == 5
+    asked = ok("schedules run gym visits --json")
+    box.drain()
     assert "manual of 2026-05-31: URLError" in ok("status")
-    ok(f"schedules cancel gym visits {json.loads(out)[-1]['run_id']}")
+    ok(f"schedules cancel gym visits {asked['run_id']}")
     ok("schedules remove gym visits")
     assert "visits" not in ok("schedules list gym")
 
