@@ -1,6 +1,7 @@
 """Published tables hold the current batches' outputs, and nothing else."""
 
 import json
+from contextlib import suppress
 from decimal import Decimal
 
 import duckdb
@@ -86,6 +87,7 @@ def test_a_tick_finishes_the_copy_of_a_consumer_that_died(scene, after):
         scene.load(2)
     scene.wait(7)
     assert scene.copies == [2]
+    scene.wait(31)
     with wire.recorded(scene.app) as calls:
         scene.box.tick()
     assert not [call for call in calls if call.service == "s3"]
@@ -108,15 +110,20 @@ def test_a_slow_copier_never_overwrites_a_newer_copy(scene, stall):
     assert (seen, scene.copies) == ([3 if stall else 2], [3])
 
 
-def test_a_copier_that_outlives_its_lease_and_a_rollback_mends_what_it_wrote(scene):
+@pytest.mark.parametrize("dies", [False, True])
+def test_what_a_copier_writes_after_its_lease_and_a_rollback_is_mended(scene, dies):
     first = scene.load(1)
 
     def meanwhile(call):  # The copy ends up with the ETag that the slow copier read.
         scene.roll_back(first)
         scene.wait(7)
+        if dies:
+            call.send()
+            raise wire.Crash
 
-    with wire.intercepted(scene.app, wire.once(copying, meanwhile)):
+    with suppress(wire.Crash), wire.intercepted(scene.app, wire.once(copying, meanwhile)):
         scene.load(2)
+    scene.wait(31 * dies)
     assert scene.copies == [1]
 
 

@@ -5,6 +5,8 @@ The consumer does it after each success. The tick does it after a rollback, a re
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -18,7 +20,7 @@ from dayroll.batches import pending_copies
 from dayroll.batches.batch import Batch, StageKey
 from dayroll.batches.catalog import read_catalog
 from dayroll.batches.outputs import output_key
-from dayroll.batches.pending_copies import PendingCopy
+from dayroll.batches.pending_copies import CopierLease, PendingCopyRow
 from dayroll.batches.published import PublishedOutput
 from dayroll.batches.store import BatchStore
 from dayroll.errors import Unavailable
@@ -28,6 +30,13 @@ from dayroll.tables.locations import copy_key
 
 log = logging.getLogger("dayroll")
 
+# A copier has a key to itself for this long, which outlasts any function's timeout. A longer time
+# delays the copy after a crash.
+_LEASE = timedelta(minutes=6)
+# S3 refuses the write of a copier that outlived its lease, unless the copy is by then as that one
+# found it, as after a rollback. So a key that was taken over is copied once more, this much later.
+_CHECK_AGAIN_AFTER = timedelta(minutes=30)
+_NOBODY = ""
 _PAGE_SIZE = 100
 _CHANGED_MEANWHILE = ("PreconditionFailed", "ConditionalRequestConflict")
 
@@ -36,15 +45,17 @@ def copy_overdue(backend: Backend, out_of_time: Callable[[], bool]) -> None:
     """Make the copies that no consumer has made. One that keeps failing rings WorkOverdue."""
     now = backend.clock.now()
 
-    def copy(pending: PendingCopy) -> None:
+    def copy(pending: PendingCopyRow) -> None:
         stage = catalog.get(pending.key.pipeline_stage)
         if not out_of_time() and not try_copying(
             backend, pending.key, stage.publish if stage else ()
         ):
-            backend.metrics.record_max(Metric.DISPATCH_LAG, (now - pending.since).total_seconds())
+            backend.metrics.record_max(
+                Metric.DISPATCH_LAG, (now - datetime.fromisoformat(pending.since)).total_seconds()
+            )
 
     for page in pages(partial(backend.table.query, pending_copies.due_by(now), limit=_PAGE_SIZE)):
-        found = page.map(pending_copies.load)
+        found = page.map(PendingCopyRow.load)
         for message in found.unreadable:
             log.error("unreadable pending copy: %s", message)
         catalog = read_catalog(backend.table) if found.items else {}
@@ -68,13 +79,28 @@ def _copy_until_current(
 ) -> None:
     table, clock, token = backend.table, backend.clock, rows.new_version()
     for _ in retries(clock, f"publishing {key}"):
-        if not table.commit([pending_copies.claim(key, token, clock.now())]).ok:
-            return  # Another copier has the key, and goes round again for the latest mark.
-        is_copied = _copy_current(backend, key, outputs)
-        if is_copied and table.commit([pending_copies.delete_if_claimed(key, token)]).ok:
+        row, now = pending_copies.read(table, key), clock.now()
+        if row is None or (lease := _lease_after(row.lease, token, now)) is None:
+            return  # Another copier has done it, or has the key and will see the latest mark.
+        claim = pending_copies.put_if_version(row, row.version, lease, wake_at=lease.until)
+        if not table.commit([claim]).ok:
+            continue
+        if lease.keep_until <= now:
+            finish = pending_copies.delete_if_version(key, claim.version)
+        else:
+            released = replace(lease, token=_NOBODY, until=now)
+            finish = pending_copies.put_if_version(row, claim.version, released, lease.keep_until)
+        if _copy_current(backend, key, outputs) and table.commit([finish]).ok:
             return
-        # If this copier outlived its lease, the one that took over must check what it wrote.
+        # If this copier outlived its lease, what it wrote must be checked again.
         table.commit([pending_copies.mark(key, clock.now())])
+
+
+def _lease_after(old: CopierLease | None, token: str, now: datetime) -> CopierLease | None:
+    """Return this copier's lease, or None while another's lasts."""
+    if old is None or old.token in (token, _NOBODY):
+        return CopierLease(token, now + _LEASE, old.keep_until if old else now)
+    return CopierLease(token, now + _LEASE, now + _CHECK_AGAIN_AFTER) if old.until <= now else None
 
 
 def _copy_current(backend: Backend, key: StageKey, outputs: Sequence[PublishedOutput]) -> bool:
@@ -83,10 +109,10 @@ def _copy_current(backend: Backend, key: StageKey, outputs: Sequence[PublishedOu
     etags = parallel_map(partial(_etag, backend), targets, backend.aws.workers)
     current = BatchStore(backend.table).head(key).value.current
 
-    def replace(index: int) -> bool:
+    def copy(index: int) -> bool:
         return _replace_copy(backend, current, outputs[index].name, targets[index], etags[index])
 
-    return all(parallel_map(replace, range(len(outputs)), backend.aws.workers))
+    return all(parallel_map(copy, range(len(outputs)), backend.aws.workers))
 
 
 def _etag(backend: Backend, target: str) -> str | None:
