@@ -7,6 +7,7 @@ PYTHON := $(shell python3 -c 'import sys; print(sys.executable)')
 SYNC := $(UV) sync --quiet --locked --inexact --python $(PYTHON) --extra local
 PYTHON313 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.13*/bin/python3.13 \
 	$(CURDIR)/.tools/python3.13/bin/python3.13) $(shell command -v python3.13))
+PINS := layers/shared/dayroll/project
 SEEDS ?= 1000
 
 .PHONY: demo install test lint scan docs chaos bench e2e
@@ -39,7 +40,9 @@ docs: $(UV) ## The files that are made from the code. Tests fail when they drift
 	$(BIN)/python -m tests.support.cli_reference > docs/cli.md
 	$(BIN)/python -m tests.support.python_reference > docs/python.md
 	$(UV) export --quiet --locked --no-emit-project --no-header --no-annotate \
-		--output-file layers/shared/requirements.txt
+		--output-file $(PINS)/requirements.txt
+	$(UV) export --quiet --locked --no-emit-project --no-header --no-annotate --extra brink \
+		--only-emit-package lxml --output-file $(PINS)/requirements-brink.txt
 
 chaos: install ## Seeded histories of faults. SEED=n replays one.
 	$(BIN)/python -m tests.faults.chaos $(if $(SEED),--seed $(SEED),--histories $(SEEDS))
@@ -51,7 +54,7 @@ e2e: $(UV) .tools/sam/bin/sam ## Build with SAM, deploy to ministack and run the
 	@test -n "$(PYTHON313)" || { echo "Set PYTHON313 to a Python 3.13." >&2; exit 1; }
 	UV_PROJECT_ENVIRONMENT=.tools/e2e $(UV) sync --quiet --locked --python $(PYTHON313) \
 		--extra local --group deploy
-	PYTHON313=$(PYTHON313) .tools/e2e/bin/pytest tests/deployed/test_deployed.py
+	PYTHON313=$(PYTHON313) .tools/e2e/bin/pytest tests/deployed/test_*.py
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv

@@ -10,17 +10,18 @@ Parameters:
   JwtAudience:
     Type: String
     Default: ""
-    Description: The audience, or client id, that API tokens must name.
+    AllowedPattern: "^([^, ]+(,[^, ]+)*)?$"
+    Description: The audiences, or client ids, of which an API token must name one. Separate them with commas.
   JwtScope:
     Type: String
     Default: dayroll
-    MinLength: 1
-    Description: A scope that every API token must hold. It keeps ID tokens out.
+    AllowedPattern: "^([^, ]+(,[^, ]+)*)?$"
+    Description: Scopes, of which an API token must hold one. Leave it empty only if no ID token has both the audience and grants.
   GrantsClaim:
     Type: String
     Default: grants
     MinLength: 1
-    Description: The claim that lists a caller's grants.
+    Description: The claims that list a caller's grants, separated by commas.
   AllowedOrigins:
     Type: String
     Default: ""
@@ -71,6 +72,7 @@ Rules:
 Conditions:
   HasApi: !And [!Not [!Equals [!Ref JwtIssuer, ""]], !Not [!Equals [!Ref JwtAudience, ""]]]
   MakesTable: !Equals [!Ref ExistingTableName, ""]
+  HasScope: !Not [!Equals [!Ref JwtScope, ""]]
   HasOrigins: !Not [!Equals [!Ref AllowedOrigins, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasArchive: !Not [!Equals [!Ref EventArchiveDays, 0]]
@@ -96,7 +98,7 @@ Resources:
   Table:
     Type: AWS::DynamoDB::Table
     Condition: MakesTable
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Metadata:
       checkov:
@@ -104,6 +106,7 @@ Resources:
           - {id: CKV_AWS_119, comment: "Encrypted with the AWS managed key; a key of its own is a way to lose the data."}
     Properties:
       BillingMode: PAY_PER_REQUEST
+      DeletionProtectionEnabled: true
       SSESpecification: {SSEEnabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
       AttributeDefinitions:
@@ -137,7 +140,7 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Metadata:
       checkov:
@@ -213,6 +216,7 @@ Resources:
     Metadata:
       BuildMethod: makefile
       BuildArchitecture: arm64
+      WorkingDirectory: . # The build reads this template's release, and whether a function uses Brink.
     Properties:
       LayerName: !Sub ${AWS::StackName}-shared
       ContentUri: layers/shared
@@ -288,7 +292,7 @@ Resources:
 
   Logs:
     Type: AWS::Logs::LogGroup
-    Metadata:
+    Metadata: &default-log-key
       checkov:
         skip:
           - {id: CKV_AWS_158, comment: "CloudWatch encrypts logs by default, and these hold only ids."}
@@ -379,6 +383,7 @@ Resources:
               - Effect: Allow
                 Action: [secretsmanager:ListSecrets] # It gives names and no values, and takes no other resource.
                 Resource: "*"
+        # If your jobs call other AWS services, add a policy of your own below this line.
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -423,6 +428,15 @@ Resources:
           MaxAge: 600
         - !Ref AWS::NoValue
 
+  AccessLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasApi
+    Metadata: *default-log-key
+    Properties:
+      # Under any other prefix, each stack would lengthen the account's one policy for log delivery.
+      LogGroupName: !Sub /aws/vendedlogs/${AWS::StackName}/api
+      RetentionInDays: !Ref LogRetentionDays
+
   HttpStage:
     Type: AWS::ApiGatewayV2::Stage
     Condition: HasApi
@@ -431,7 +445,7 @@ Resources:
       StageName: $default
       AutoDeploy: true
       AccessLogSettings:
-        DestinationArn: !GetAtt Logs.Arn
+        DestinationArn: !GetAtt AccessLogs.Arn
         Format: '{"request_id":"$context.requestId","method":"$context.httpMethod","status":"$context.status","error":"$context.error.message"}'
 
   HttpAuthorizer:
@@ -442,7 +456,7 @@ Resources:
       Name: jwt
       AuthorizerType: JWT
       IdentitySource: [$request.header.Authorization]
-      JwtConfiguration: {Issuer: !Ref JwtIssuer, Audience: [!Ref JwtAudience]}
+      JwtConfiguration: {Issuer: !Ref JwtIssuer, Audience: !Split [",", !Ref JwtAudience]}
 
   HttpIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -471,7 +485,7 @@ Resources:
       Target: !Sub integrations/${HttpIntegration}
       AuthorizationType: JWT
       AuthorizerId: !Ref HttpAuthorizer
-      AuthorizationScopes: [!Ref JwtScope]
+      AuthorizationScopes: !If [HasScope, !Split [",", !Ref JwtScope], !Ref AWS::NoValue]
 
   PutRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -482,7 +496,7 @@ Resources:
       Target: !Sub integrations/${HttpIntegration}
       AuthorizationType: JWT
       AuthorizerId: !Ref HttpAuthorizer
-      AuthorizationScopes: [!Ref JwtScope]
+      AuthorizationScopes: !If [HasScope, !Split [",", !Ref JwtScope], !Ref AWS::NoValue]
 
   PostRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -493,7 +507,7 @@ Resources:
       Target: !Sub integrations/${HttpIntegration}
       AuthorizationType: JWT
       AuthorizerId: !Ref HttpAuthorizer
-      AuthorizationScopes: [!Ref JwtScope]
+      AuthorizationScopes: !If [HasScope, !Split [",", !Ref JwtScope], !Ref AWS::NoValue]
 
   DeleteRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -504,9 +518,9 @@ Resources:
       Target: !Sub integrations/${HttpIntegration}
       AuthorizationType: JWT
       AuthorizerId: !Ref HttpAuthorizer
-      AuthorizationScopes: [!Ref JwtScope]
+      AuthorizationScopes: !If [HasScope, !Split [",", !Ref JwtScope], !Ref AWS::NoValue]
 
-  # Monitoring. docs/runbook.md has an entry for each alarm.
+  # Monitoring. Dayroll's runbook has an entry for each alarm.
 
   Alarms:
     Type: AWS::SNS::Topic
@@ -568,7 +582,7 @@ Resources:
   SchedulePaused:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A schedule paused itself after five failures in a row.
+      AlarmDescription: Five failures in a row have paused a schedule, or stopped a backfill or revisit.
       Namespace: Dayroll
       MetricName: SchedulesPaused
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
@@ -727,6 +741,7 @@ Resources:
         }
 
 Outputs:
+  DayrollRelease: {Value: "0.2.0"}
   StackName: {Value: !Ref AWS::StackName}
   TableName: {Value: *table-name}
   QueueUrl: {Value: !Ref Queue}

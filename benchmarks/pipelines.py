@@ -35,7 +35,7 @@ def orders():
     head, five, tail = re.fullmatch(b"(.*<Orders>)(.*)(</Orders>.*)", sample, re.DOTALL).groups()
     for megabytes in (5, 50):
         copies = megabytes * 2**20 // len(five)
-        listed = b"".join(five.replace(b"<Id>", b"<Id>%d" % (n + 10**6)) for n in range(copies))
+        listed = b"".join(five.replace(b"<Id>1000", b"<Id>%d" % (n + 10**6)) for n in range(copies))
         with (
             stack() as box,
             source(lambda *_, body=head + listed + tail: (200, {}, body)) as url,

@@ -67,6 +67,9 @@ FAILURES = {
     "no result code": (200, {}, re.sub(b"<ResultCode.*", b"", DAY)),
     "DOCTYPE": (200, {}, b'<!DOCTYPE s [<!ENTITY e "x">]>' + DAY.replace(b"Burger", b"&e;")),
     "empty but the day has 5 orders": (200, {}, EMPTY),
+    "no Order": (200, {}, re.sub(b"Order>", b"OrderV2>", DAY)),
+    "has IsClosed": (200, {}, re.sub(b"<IsClosed>.*", b"", DAY)),
+    "neither a number nor a GUID": (200, {}, DAY.replace(b"<Id>1000", b"<Id>a@b.c")),
     "the reply is over": (200, {}, DAY + b" " * 40_000),
 }
 
@@ -150,8 +153,7 @@ def test_100_stores_due_together_keep_the_pace_and_all_finish(
     store.reply, tenants = (200, {}, EMPTY), [f"s{n}" for n in range(30 if dedicated else 100)]
     store.app.workspaces.apply([WorkspaceSettings(tenant, "UTC", 0) for tenant in tenants])
     with source(store.answer) as url:
-        for tenant in tenants:
-            store.bind(url, tenant, dedicated=dedicated)
+        brink.bind_all(store.app, [brink.Store(t, url, "access", t, dedicated) for t in tenants])
         store.box.jump_to(at("07-23", "06:00"))
         store.box.tick()
         parallel_map(store.box.deliver, store.box.take_messages(), 16)
@@ -191,4 +193,4 @@ def test_brink_uses_only_the_public_api_and_only_its_wiring_knows_it():
         p for p in package.rglob("*.*") if p.suffix != ".pyc" and "brink" in p.read_text().lower()
     }
     outside = {p.name for p in mentions if p.parent.name != "brink"}
-    assert outside == {"brink.py", "commands.py", "serving.py"}
+    assert outside == {"brink.py", "commands.py", "serving.py", "layer.py", "template.yaml"}

@@ -45,7 +45,7 @@ def test_one_command_binds_and_one_backfills_and_a_stop_says_how_to_go_on(par, r
     ]
     assert ok("batches list --company acme --stale --json") == []
     assert "CREATE EXTERNAL TABLE" in ok("tables") and "EXTERNAL" not in ok("tables --sql duckdb")
-    assert ok("tables --rebuild --json") == {"count": 8}
+    assert ok("tables --rebuild --json") == {"to_copy": 8, "to_delete": 0}
 
 
 def test_a_wait_rides_out_a_retry(par, box, run):
@@ -55,7 +55,15 @@ def test_a_wait_rides_out_a_retry(par, box, run):
 
 
 def test_unbinding_deletes_the_tokens_and_the_store_can_be_bound_again(par, box, run, ok):
-    assert "Deleted its tokens" in ok("brink unbind 007")
+    ok(f"brink backfill 007 {DATES} --wait")
+    Path("again.csv").write_text("tenant,location_token,timezone\ntwin,SECRET-1,UTC")
+    assert "same location token" in run(f"brink bind --file again.csv --server {par.url}")[2]
+    said = ok("brink unbind 007")
+    assert "Deleted its tokens" in said and "from 2026-05-25 will not be revisited" in said
+    assert (
+        ok(f"brink sales --company acme {DATES} --json")[0].items()
+        >= {"tenant_id": "007", "state": "current"}.items()
+    )
     with pytest.raises(NotFound):
         box.app.secrets.get("007", "brink")
     assert run("brink unbind 007")[0] == 2

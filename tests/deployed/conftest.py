@@ -1,4 +1,4 @@
-"""The template built by SAM. `make e2e` runs these under the functions' own Python."""
+"""Projects built by SAM and deployed to ministack. `make e2e` runs these under Lambda's Python."""
 
 import json
 import os
@@ -16,15 +16,17 @@ def sam(tmp_path_factory):
     home = tmp_path_factory.mktemp("sam")
     (home / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
 
-    def sam(*words):
+    def sam(*words, project=ROOT):
+        """A project's own virtual environment is active, if it has one."""
+        path = [Path(os.environ["PYTHON313"]).parent, project / ".venv/bin", os.environ["PATH"]]
         settings = {
             "SAM_CLI_TELEMETRY": "0",
             "__SAM_CLI_APP_DIR": str(home),
-            "PATH": f"{Path(os.environ['PYTHON313']).parent}:{os.environ['PATH']}",
+            "PATH": os.pathsep.join(map(str, path)),
         }
         command = [ROOT / ".tools/sam/bin/sam", *words]
         result = subprocess.run(
-            command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True
+            command, cwd=project, env=os.environ | settings, capture_output=True, text=True
         )
         assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
         return result.stdout

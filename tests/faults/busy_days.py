@@ -143,10 +143,9 @@ def brink_morning(box, stores, backfilling, minutes, call_seconds=3):
     tenants = add_workspaces(box, stores)
     box.run_until(clock.now())
     with source(vendor) as url, Fleet(box, clock, [brink.orders]) as fleet:
-        for tenant in tenants:
-            brink.bind(box.app, tenant, url, access_token="a", location_token="b")
-            if backfilling:
-                box.app.schedules.backfill(tenant, "brink", day("05-01"), day("05-30"))
+        brink.bind_all(box.app, [brink.Store(tenant, url, "access", tenant) for tenant in tenants])
+        if backfilling:
+            box.app.fleets.all().backfill("brink", day("05-01"), day("05-30"))
 
         def look_at_status():
             clock.sleep(300)

@@ -168,3 +168,35 @@ def test_a_workspace_without_memberships_has_no_sweep_until_they_are_turned_on(p
     assert events(pipe.box, "terminated", tenant_id="diner")
     with pytest.raises(Conflict, match="cannot be turned off"):
         app.workspaces.change("diner", memberships=False)
+
+
+def test_a_companys_settings_outlast_a_later_add_to_all_and_are_replaced_in_a_move(pipe, acme):
+    app, fleets = pipe.app, pipe.app.fleets
+    app.workspaces.add("c", timezone="UTC", company_id="beta", memberships=False)
+    acme.add(pipe.job, settings={"of_acme": 1}, revisit=[2])
+    fleets.of_company("beta").add(pipe.job, settings={"of_beta": 1})
+    fleets.all().add(pipe.job, settings={"site": 0, "of_all": 1})
+    assert pipe.schedules.get("a", "orders").settings == {"site": 1, "of_acme": 1, "of_all": 1}
+    app.workspaces.change("a", company_id="beta")
+    moved = pipe.schedules.get("a", "orders")
+    assert (moved.settings, moved.timing.revisit) == (
+        pipe.schedules.get("c", "orders").settings,
+        (),
+    )
+
+
+def test_a_workspace_that_is_closed_meanwhile_has_its_fleets_jobs_when_reopened(pipe, acme):
+    (other := Job("other")).stage(name="other")(pipe.work)
+    pipe.app.workspaces.close("a")
+    acme.add(other)
+    acme.remove("orders")
+    pipe.app.workspaces.reopen("a")
+    assert [s.job for s in pipe.schedules.of_tenant("a").items] == ["other"]
+
+
+def test_a_backfill_from_a_later_stage_counts_a_date_that_never_ran_as_skipped(pipe):
+    pipe.schedules.rerun("gym", "orders", LAST)
+    run = pipe.schedules.backfill("gym", "orders", FIRST, LAST, from_stage="load")
+    pipe.box.drain()
+    assert counts(pipe.schedules.progress("gym", "orders", run.run_id)) == (1, 0, 3, 0)
+    assert pipe.calls == [*both("05-31"), ("05-31", "load")]

@@ -189,3 +189,16 @@ def test_a_revisit_takes_none_of_the_places_for_requests(pipe):
 def test_a_bad_revisit_is_refused(how):
     with pytest.raises(InvalidInput, match="revisit"):
         Job("orders", **how)
+
+
+def test_only_missing_keeps_a_rollback_until_the_stage_has_another_version(pipe):
+    rerun(pipe)
+    old, new = pipe.history("load")
+    pipe.app.batches.rollback(
+        old.key, old.batch_id, expected_current=new.batch_id, actor="a", reason="r"
+    )
+    for version, attempts in ((1, 2), (2, 3)):
+        redeploy(pipe, load=version)
+        pipe.schedules.backfill("gym", "orders", DATE, DATE, only_missing=True)
+        pipe.box.drain()
+        assert len(pipe.history("load")) == attempts

@@ -97,7 +97,10 @@ def test_card_data_in_places_that_were_never_seen_does_not_outlive_the_raw_reply
     odd = odd.replace(b"<TillNumber>1<", b"<TillNumber>%s<" % card).replace(
         b"<Rounding>0<", b"<Rounding>SECRET<"
     )
-    odd = odd.replace(b"Burger", b"Burger 4111 1111 1111 1111 SECRET@example.com")
+    odd = odd.replace(b"Burger", "Burger 4111\xa01111\u20131111 1111 SECRET@example.com".encode())
+    odd = odd.replace(b"<Number>101", b"<Number>SECRET").replace(
+        b"<TenderId>1<", b"<TenderId>%s<" % card
+    )
     odd = odd.replace(
         b'"OrderItem">\n<DayPartId>1</DayPartId>\n<Description>Fries',
         b'"SECRET"><Description>SECRET',

@@ -150,7 +150,7 @@ def test_a_rebuild_copies_earlier_batches_and_deletes_what_the_ledger_lacks(on_m
     aws.s3.put_object(Bucket=aws.stack.bucket_name, Key=orphan, Body=b'{"n": 9}')
     reply = scene.box.request("POST", "/workspaces/gym/tables/rebuild", grants=["operator:*"])
     scene.wait()
-    assert (reply.json(), scene.copies) == ({"count": 2}, [1])
+    assert (reply.json(), scene.copies) == ({"to_copy": 1, "to_delete": 1}, [1])
 
 
 def test_deleting_a_tenant_deletes_its_copies_and_no_others(scene):

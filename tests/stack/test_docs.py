@@ -1,11 +1,13 @@
 """The manual's code is run, and its links are followed."""
 
+import hashlib
 import re
 from datetime import date, timedelta
 
 import pytest
 
-from dayroll import Job, StageKey
+from dayroll import Dayroll, Job, StageKey
+from tests.support import sql
 from tests.support.scenes import ROOT, at, day
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,3 +51,24 @@ def test_the_ledger_and_membership_examples(app, monkeypatch):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def test_the_revisited_and_the_publishing_stage_keep_to_the_consumers_role(on_ministack):
+    job = Job("pos", revisit=[1])
+    names = {"job": job, "hashlib": hashlib, "fetch": lambda *_: b"{}"}
+    exec(code("fleets.md")[-1] + code("tables.md")[0], names)
+
+    @job.stage()
+    def ask_for_more(run):
+        app = Dayroll.from_env()
+        app.memberships.put_term("gym", "m", "t", starts_on=run.business_date, ends_on=None)
+        app.schedules.run_now("gym", "sweep")
+
+    box = on_ministack(jobs=[job])
+    box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
+    box.app.schedules.add("gym", job)
+    box.run_until(at("06-03", "00:05"))
+    copies = box.app.batches.history(StageKey("gym", day("06-02"), "copy"))
+    assert [batch.status for batch in copies] == ["succeeded", "unchanged"]
+    assert sql.query(box, "SELECT sum(total) FROM pos_orders") == [(19,)]
+    assert box.app.schedules.get("gym", "pos").ok

@@ -122,7 +122,15 @@ def test_format_2_reads_whole_and_its_waiting_work_finishes(on_moto):
         "bad feed"
     ]
 
+    pos = app.schedules.get("diner", "pos")
+    backfill = app.schedules.progress("diner", "pos", pos.requests[0].run_id)
+    assert (backfill.done, backfill.failed, pos.timing.revisit) == (1, 1, (1, 2))
+    assert app.batches.status("diner", day("05-31"))[0].last_attempt.status == "unchanged"
+    assert (app.fleets.jobs()[0].settings, app.tables.all()[0].name) == ({"site": 1}, "pos_rows")
+    app.workspaces.close("diner")
+
     box.run_until(at("06-03", "04:05"))
+    assert not box.backend.table.get_item(Key("COPY#diner", "2026-06-01#load"))
     assert ran == ["06-01", "05-29", "05-31"]
     kid = m.member_standing("club", "kid", day("07-02"))
     assert (kid.plan, kid.access_through, m.member_standing("club", "dad").blocked) == (

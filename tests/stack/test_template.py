@@ -19,6 +19,7 @@ from dayroll.local.invocation import Context
 from dayroll.local.template import properties, template
 from dayroll.metrics import Metric
 from dayroll.outbox.entries import EventType
+from dayroll.release import RELEASE
 from dayroll.schedules import machine, readiness, run
 from dayroll.schedules.consumer_slots import DEFAULT_CONSUMERS, MIN_CONSUMERS
 from tests.support import policies, wire
@@ -68,7 +69,25 @@ def test_without_parameters_nothing_is_exposed_and_every_route_needs_a_token():
     assert {r.get("Condition") for r in of_type("AWS::ApiGateway").values()} == {"HasApi"}
     for route in of_type("AWS::ApiGatewayV2::Route").values():
         assert route["Properties"]["AuthorizationType"] == "JWT"
-        assert route["Properties"]["AuthorizationScopes"]
+        assert route["Properties"]["AuthorizationScopes"]["Fn::If"][0] == "HasScope"
+    assert template()["Parameters"]["JwtScope"]["Default"]
+
+
+def test_data_outlives_a_stack_but_not_a_failed_first_deployment():
+    assert {RESOURCES[name]["DeletionPolicy"] for name in ("Table", "Bucket")} == {
+        "RetainExceptOnCreate"
+    }
+    assert properties("Table")["DeletionProtectionEnabled"] is True
+
+
+def test_the_gateways_logs_are_vended():
+    group = properties("HttpStage")["AccessLogSettings"]["DestinationArn"]["Fn::GetAtt"]
+    name = properties(group.removesuffix(".Arn"))["LogGroupName"]["Fn::Sub"]
+    assert name.startswith("/aws/vendedlogs/${AWS::StackName}")
+
+
+def test_the_template_states_the_release():
+    assert template()["Outputs"]["DayrollRelease"]["Value"] == RELEASE
 
 
 def test_two_stacks_fit_in_one_account():
@@ -148,15 +167,20 @@ def test_every_alarm_has_a_runbook_entry_with_a_command():
 
 def test_the_layer_pins_the_locked_versions_and_nothing_of_the_cli_or_emulator():
     locked = {
-        p["name"]: p["version"] for p in tomllib.loads((ROOT / "uv.lock").read_text())["package"]
+        p["name"]: p.get("version")
+        for p in tomllib.loads((ROOT / "uv.lock").read_text())["package"]
     }
     pins = dict(
-        re.findall(r"^([\w-]+)==(\S+)", (ROOT / "layers/shared/requirements.txt").read_text(), re.M)
+        re.findall(
+            r"^([\w-]+)==(\S+)",
+            (ROOT / "layers/shared/dayroll/project/requirements.txt").read_text(),
+            re.M,
+        )
     )
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert pins.items() <= locked.items(), "make docs"
     assert {re.match(r"[\w-]+", line)[0] for line in needed} <= pins.keys()
-    assert not pins.keys() & {"typer", "rich", "ministack", "pyyaml", "openpyxl", "babel"}
+    assert not pins.keys() & {"typer", "rich", "ministack", "pyyaml", "openpyxl", "babel", "lxml"}
 
 
 @pytest.mark.parametrize("function", ["dispatcher", "consumer", "api"])
@@ -174,6 +198,7 @@ def test_a_function_imports_only_what_it_needs(function):
         "typer",
         "rich",
         "babel",
+        "lxml",
     }
     assert ("pydantic" in loaded) == (function == "api")
 

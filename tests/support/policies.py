@@ -4,6 +4,7 @@ from functools import cache
 
 from botocore.client import BaseClient
 
+from dayroll.backend import Backend
 from dayroll.handlers.base import Handler
 from dayroll.local.template import properties
 
@@ -71,8 +72,8 @@ def _folder(key):
 
 def watch(monkeypatch):
     """Returns the set to which each call that a role would refuse is added."""
-    denied, running = set(), []
-    invoke, call = Handler.__call__, BaseClient._make_api_call
+    denied, running, made_by_stages = set(), [], {}
+    invoke, call, from_env = Handler.__call__, BaseClient._make_api_call, Backend.from_env
 
     def watched_invoke(handler, event, context):
         running.append(handler)
@@ -80,10 +81,20 @@ def watch(monkeypatch):
             return invoke(handler, event, context)
         finally:
             running.remove(handler)
+            for backend in made_by_stages.pop(handler, ()):
+                backend.aws.close()
+
+    def watched_from_env():
+        """A stage that calls `Dayroll.from_env()` has its consumer's role."""
+        backend = from_env()
+        if running:
+            made_by_stages.setdefault(running[-1], []).append(backend)
+        return backend
 
     def watched_call(client, operation, params):
         for handler in running[::-1]:
-            if handler._backend and client in handler._backend.aws._clients.values():
+            backends = filter(None, [handler._backend, *made_by_stages.get(handler, ())])
+            if any(client in backend.aws._clients.values() for backend in backends):
                 role = ROLES[type(handler).__name__]
                 wanted = needed(client.meta.service_model.service_name, operation, params)
                 denied.update((role, *pair) for pair in wanted - granted(role))
@@ -92,4 +103,5 @@ def watch(monkeypatch):
 
     monkeypatch.setattr(Handler, "__call__", watched_invoke)
     monkeypatch.setattr(BaseClient, "_make_api_call", watched_call)
+    monkeypatch.setattr(Backend, "from_env", watched_from_env)
     return denied

@@ -37,7 +37,7 @@ class Call:
     def send(self, body=None):
         """Pass the request on, with another body if one is given."""
         if self.breaks_precondition():
-            return _xml_error("PreconditionFailed", 412)
+            return raw_reply(b"<Error><Code>PreconditionFailed</Code></Error>", 412)
         if body is None:
             return self.session.send(self.request)
         original = self.request.body
@@ -49,14 +49,13 @@ class Call:
             self.request.body = original
 
 
+def raw_reply(content, status=200, headers=None):
+    return AWSResponse("", status, headers or {}, SimpleNamespace(stream=lambda: [content]))
+
+
 def reply(body, status=200):
-    raw = SimpleNamespace(stream=lambda: [json.dumps(body).encode()])
-    return AWSResponse("", status, {"Content-Type": "application/x-amz-json-1.0"}, raw)
-
-
-def _xml_error(code, status):
-    raw = SimpleNamespace(stream=lambda: [f"<Error><Code>{code}</Code></Error>".encode()])
-    return AWSResponse("", status, {}, raw)
+    headers = {"Content-Type": "application/x-amz-json-1.0"}
+    return raw_reply(json.dumps(body).encode(), status, headers)
 
 
 def error(code, status=400, **more):

@@ -125,6 +125,7 @@ from .schedules.service import Schedules as Schedules
 from .schedules.timing import CatchUp as CatchUp
 from .schedules.timing import Timing as Timing
 from .tables.service import PublishedTable as PublishedTable
+from .tables.service import Rebuild as Rebuild
 from .tables.service import Tables as Tables
 from .workspaces.amnesty import Amnesty as Amnesty
 from .workspaces.change_log import BulkChange as BulkChange

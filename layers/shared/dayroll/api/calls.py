@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import parse_qsl
 
-from dayroll.api.grants import claim_name
+from dayroll.api.grants import claim_names
 
 LAMBDA_REPLY_BYTES = 6 * 2**20
 
@@ -34,7 +34,7 @@ class ApiReply:
 
 
 def claims(subject: str, grants: Iterable[str]) -> dict[str, str]:
-    return {"sub": subject, claim_name(): f"[{' '.join(grants)}]"}
+    return {"sub": subject, claim_names()[0]: f"[{' '.join(grants)}]"}
 
 
 def body(value: Any) -> bytes:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -12,6 +12,8 @@ from dayroll.errors import DayrollError, NotFound
 
 # The gateway flattens a list of groups into words, so a bare "operator" could be part of any name.
 OPERATOR_GRANT = "operator:*"
+_SCOPE_CLAIMS = ("scope", "scp")
+_SCOPE_PREFIX = "dayroll/"  # Cognito puts this before each scope of the resource server "dayroll".
 
 
 class Role(IntEnum):
@@ -24,8 +26,8 @@ class Forbidden(DayrollError):
     code = "forbidden"
 
 
-def claim_name() -> str:
-    return os.environ.get("DAYROLL_GRANTS_CLAIM", "grants")
+def claim_names() -> list[str]:
+    return [name.strip() for name in os.environ.get("DAYROLL_GRANTS_CLAIM", "grants").split(",")]
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,8 @@ class Caller:
         authorizer = event["requestContext"].get("authorizer") or {}
         claims = (authorizer.get("jwt") or {}).get("claims") or {}
         subject = claims.get("sub")
-        return cls(
-            subject[:256] if isinstance(subject, str) else None,
-            _grant_names(claims.get(claim_name())),
-        )
+        grants = frozenset(grant for name in claim_names() for grant in _grants_in(claims, name))
+        return cls(subject[:256] if isinstance(subject, str) else None, grants)
 
     def require(self, needed: Role, tenant_id: str | None) -> None:
         """Raise Forbidden; or NotFound, so as not to reveal another tenant's workspace."""
@@ -61,6 +61,12 @@ class Caller:
                 else f"{needed.name.lower()}:{tenant_id}"
             )
             raise Forbidden(f"this needs the grant {grant}")
+
+
+def _grants_in(claims: Mapping[str, Any], name: str) -> Iterable[str]:
+    """A scope of another resource server keeps its prefix, and so matches no grant."""
+    names = _grant_names(claims.get(name))
+    return (n.removeprefix(_SCOPE_PREFIX) for n in names) if name in _SCOPE_CLAIMS else names
 
 
 def _grant_names(claim: object) -> frozenset[str]:

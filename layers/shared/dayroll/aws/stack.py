@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import boto3
 from botocore.exceptions import ClientError
@@ -29,14 +29,19 @@ class Stack:
 
     @classmethod
     def describe(cls, name: str, session: boto3.Session) -> Self:
-        try:
-            (stack,) = session.client("cloudformation").describe_stacks(StackName=name)["Stacks"]
-        except ClientError as error:
-            if error.response["Error"]["Code"] != "ValidationError":
-                raise
-            raise NotFound(f"there is no stack {name!r} in {session.region_name}") from None
+        stack = describe_stack(session.client("cloudformation"), name)
         outputs = {out["OutputKey"]: out["OutputValue"] for out in stack.get("Outputs", [])}
         try:
             return cls(*(outputs[field.name.title().replace("_", "")] for field in fields(cls)))
         except KeyError as missing:
             raise NotFound(f"stack {name!r} has no output {missing}; is it Dayroll?") from None
+
+
+def describe_stack(cloudformation: Any, name: str) -> dict[str, Any]:
+    try:
+        return dict(cloudformation.describe_stacks(StackName=name)["Stacks"][0])
+    except ClientError as error:
+        if error.response["Error"]["Code"] != "ValidationError":
+            raise
+        region = cloudformation.meta.region_name
+        raise NotFound(f"there is no stack {name!r} in {region}") from None

@@ -1,5 +1,6 @@
 """Tying workspaces to their stores, and untying them."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from dayroll import (
     NotFound,
     RemovedSchedule,
     WorkspaceSettings,
+    every,
 )
 from dayroll.brink.job import SECRET, orders
 from dayroll.brink.server import Server
@@ -43,6 +45,12 @@ class _Checked(NamedTuple):
     workspace: WorkspaceSettings
     server: Server
     tokens: dict[str, str]  # Both tokens, or none if neither is to change.
+
+    @property
+    def location(self) -> str | None:
+        """A digest by which the store is known again, with no need to read a secret."""
+        token = self.tokens.get("location_token")
+        return token and hashlib.sha256(f"{self.server.origin} {token}".encode()).hexdigest()[:16]
 
 
 def bind(
@@ -79,11 +87,12 @@ def bind_all(
         if store.tokens:
             app.secrets.put(store.workspace.tenant_id, SECRET, store.tokens)
         settings = {"server": store.server.origin, "dedicated": store.server.dedicated}
+        settings |= {"location": store.location} if store.location else {}
         app.schedules.add(store.workspace.tenant_id, orders, settings=settings, revisit=days)
 
     with ThreadPoolExecutor(_THREADS) as pool:
         checked = list(pool.map(partial(_check, app), stores))
-        _refuse_shared_locations(checked)
+        _refuse_shared_locations(app, checked)
         wanted = [store.workspace for store in checked]
         app.workspaces.apply(wanted, actor=actor, dry_run=dry_run, may_change=False)
         list(pool.map(write, [] if dry_run else checked))
@@ -137,13 +146,15 @@ def _check(app: Dayroll, store: Store) -> _Checked:
     return _Checked(workspace, Server.parse(server, dedicated), tokens)
 
 
-def _refuse_shared_locations(stores: Iterable[_Checked]) -> None:
+def _refuse_shared_locations(app: Dayroll, stores: Iterable[_Checked]) -> None:
     """The location token selects the store, so two workspaces with one would count it twice."""
-    first_with: dict[tuple[str, str], str] = {}
-    for store in (store for store in stores if store.tokens):
-        location, tenant_id = (
-            (store.server.origin, store.tokens["location_token"]),
-            store.workspace.tenant_id,
-        )
+    if not (given := {s.workspace.tenant_id: s.location for s in stores if s.location}):
+        return
+    first_with = {
+        schedule.settings.get("location"): schedule.tenant_id
+        for schedule in every(app.schedules.overview, on_unreadable=lambda _: None)
+        if schedule.job == orders.name and not schedule.closed and schedule.tenant_id not in given
+    }
+    for tenant_id, location in given.items():
         if (other := first_with.setdefault(location, tenant_id)) != tenant_id:
             raise Conflict(f"{other} and {tenant_id} have the same location token")

@@ -10,7 +10,7 @@ import msgspec
 
 from dayroll import Job, Outcome, Run
 from dayroll.brink import records, tables
-from dayroll.brink.reduced import orders_in, reduce_reply
+from dayroll.brink.reduced import ReducedReply, orders_in, reduce_reply
 from dayroll.brink.server import BrinkError, Server
 
 SECRET = "brink"
@@ -33,8 +33,8 @@ def extract(run: Run) -> Outcome:
         run.details.update(
             orders=len(reduced.orders), orders_left_out=reduced.left_out, digest=reduced.digest
         )
-        if not reduced.orders and run.options.get("force") is not True:
-            _refuse_doubtful_empty_day(run, reduced.left_out)
+        if run.options.get("force") is not True:
+            _refuse_doubtful_reply(run, reduced)
         previous = run.fresh_previous if run.is_revisit else None
         if previous and previous.details.get("digest") == run.details["digest"]:
             return run.unchanged()
@@ -44,10 +44,16 @@ def extract(run: Run) -> Outcome:
     return None
 
 
-def _refuse_doubtful_empty_day(run: Run, left_out: int) -> None:
-    if left_out:
-        raise BrinkError(f"all {left_out} orders in the reply are of other dates; force it if true")
-    if (previous := run.previous) and (had := previous.details["orders"]):
+def _refuse_doubtful_reply(run: Run, reduced: ReducedReply) -> None:
+    """Each of these would otherwise pass as a day with no sales."""
+    if reduced.orders:
+        if lacking := [name for name in ("IsClosed", "NetSales") if not reduced.states(name)]:
+            raise BrinkError(f"no order in the reply has {lacking[0]}; force it if true")
+    elif reduced.left_out:
+        raise BrinkError(
+            f"all {reduced.left_out} orders in the reply are of other dates; force it if true"
+        )
+    elif (previous := run.previous) and (had := previous.details["orders"]):
         raise BrinkError(f"the reply is empty but the day has {had} orders; force it if true")
 
 

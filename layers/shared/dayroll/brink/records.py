@@ -7,18 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeVar
-
-from lxml import etree
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from dayroll.brink.reply import local_name
 from dayroll.brink.server import BrinkError
+
+if TYPE_CHECKING:
+    from lxml import etree
 
 T = TypeVar("T")
 OutputRow = dict[str, Any]
 
 _TYPE = "{http://www.w3.org/2001/XMLSchema-instance}type"
 _DECIMAL = re.compile(r"[-+]?(\d{1,18}(\.\d*)?|\.\d+)", re.ASCII)
+_ORDER_ID = re.compile(r"-?\d{1,24}|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}", re.ASCII | re.I)
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -26,6 +28,13 @@ class Normalized(NamedTuple):
     order: OutputRow
     items: list[OutputRow]
     payments: list[OutputRow]
+
+
+def check_order_id(text: str) -> str:
+    """Rows are joined by it and errors quote it, so another form is refused, not replaced."""
+    if not _ORDER_ID.fullmatch(text):
+        raise BrinkError("an order's Id is neither a number nor a GUID")
+    return text
 
 
 def kind_of(entry: etree._Element) -> str:
@@ -90,7 +99,7 @@ def _naming_order(order: _Fields) -> Iterator[None]:
     try:
         yield
     except BrinkError as error:
-        name = order.get("Id", str) or order.get("Number", str) or "with no id"
+        name = order.get("Id", str) or "with no id"
         raise BrinkError(f"order {name:.40}: {error}") from None
 
 

@@ -12,19 +12,20 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import IO
+from typing import IO, TYPE_CHECKING
 from xml.sax.saxutils import escape
-
-from lxml import etree
 
 from dayroll.brink import records, reply
 from dayroll.brink.selection import positions_that_count
+
+if TYPE_CHECKING:
+    from lxml import etree
 
 Keep = Callable[[str], str]  # Given an element's text, this returns the text to store.
 Shape = Mapping[str, "Keep | Shape"]  # The children to keep, by name.
 
 _MALFORMED = "?"  # This stands for a value of the wrong form, which could hold anything.
-_CARD_PHONE_OR_EMAIL = re.compile(r"\d(?:[ .()-]{0,2}\d){6,}|\S+@\S+\.\w+")
+_CARD_PHONE_OR_EMAIL = re.compile(r"\d(?:[\W_]{0,3}\d){6,}|\S+@\S+\.\w+")
 _MENU_ITEMS = ("OrderItem", "OrderEntry")  # Another kind of entry may be described by a number.
 
 
@@ -57,8 +58,7 @@ _ADJUSTMENTS: Shape = {
 }
 _MODIFIERS: dict[str, Shape] = {}
 _PRICED: Shape = {
-    **_all(escape, "Id ItemId"),
-    **_all(_NUMBER, "Price DisplayPrice GrossSales NetSales ItemGrossSales ItemNetSales"),
+    **_all(_NUMBER, "Id ItemId Price DisplayPrice GrossSales NetSales ItemGrossSales ItemNetSales"),
     **_ADJUSTMENTS,
     "Modifiers": _MODIFIERS,
 }
@@ -67,18 +67,18 @@ _ENTRY: Shape = {
     **_PRICED,
     **_all(_NUMBER, "DayPartId Denominator DestinationId SplitItemId"),
     **_all(_FLAG, "IsCleared IsDeleted IsVoided"),
-    "CompositeOrderItemId": escape,
+    "CompositeOrderItemId": _NUMBER,
     "Void": {"Time": _TIME, "VoidReasonId": _NUMBER},
 }
 _MENU_ITEM: Shape = {**_ENTRY, "Description": _masked}
 _PAYMENT: Shape = {
-    **_all(escape, "Id TenderId"),
-    **_all(_NUMBER, "Amount Change TillNumber TipAmount"),
+    **_all(_NUMBER, "Id TenderId Amount Change TillNumber TipAmount"),
     "BusinessDate": _INSTANT,
     "IsDeleted": _FLAG,
 }
 _ORDER: Shape = {
-    **_all(escape, "Id Number"),
+    "Id": records.check_order_id,
+    "Number": _matching(r"[A-Za-z]{0,2}-?\d{1,12}"),
     **_all(_NUMBER, "Count GuestCount DestinationId RefundReasonId TerminalId TillNumber"),
     **_all(_NUMBER, "GrossSales NetSales Rounding Subtotal Tax Total"),
     **_all(_FLAG, "IsClosed IsFutureOrder IsRefund IsTaxExempt"),
@@ -102,6 +102,9 @@ class ReducedReply:
         """Two replies have the same digest if they list the same orders, in any sequence."""
         return hashlib.sha256(b"".join(sorted(self.orders))).hexdigest()
 
+    def states(self, name: str) -> bool:
+        return any(f"<{name}>".encode() in order for order in self.orders)
+
     def compressed(self) -> bytes:
         return gzip.compress(b"\n".join([b"<Orders>", *self.orders, b"</Orders>"]), compresslevel=3)
 
@@ -109,14 +112,16 @@ class ReducedReply:
 def reduce_reply(raw: IO[bytes], day: date) -> ReducedReply:
     listed, reduced = [], []
     for element in reply.orders(raw):
-        listed.append(records.identify(element))
         reduced.append(f"<Order>{_children(element, _ORDER)}</Order>".encode())
+        listed.append(records.identify(element))
     counted = [reduced[position] for position in positions_that_count(listed, day)]
     return ReducedReply(counted, len(listed) - len(counted))
 
 
 def orders_in(compressed: IO[bytes]) -> Iterator[etree._Element]:
     """Yield each Order of what `ReducedReply.compressed` gave."""
+    from lxml import etree
+
     with gzip.open(compressed) as xml:
         for _, element in etree.iterparse(xml, tag="Order"):
             yield element

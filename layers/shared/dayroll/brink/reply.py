@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import IO
-
-from lxml import etree
+from typing import IO, TYPE_CHECKING
 
 from dayroll.brink.server import BrinkError
+
+if TYPE_CHECKING:
+    from lxml import etree
 
 _RESULT = ["GetOrdersResult", "GetOrdersResponse", "Body", "Envelope"]
 _CODES = {"1": "unknown error", "2": "invalid request", "3": "unavailable", "4": "access denied"}
@@ -46,10 +47,12 @@ def local_name(element: etree._Element) -> str:
 
 def orders(reply: IO[bytes]) -> Iterator[etree._Element]:
     """Yield each Order. Raises BrinkError, perhaps after the last, unless the call succeeded."""
-    code = None
+    from lxml import etree  # Imported here, so that a consumer which only sweeps starts sooner.
+
+    code, has_orders = None, False
     found = etree.iterparse(
         _WithoutForbiddenCharacters(reply),
-        tag=["{*}Order", "{*}ResultCode", "{*}Fault"],
+        tag=["{*}Order", "{*}Orders", "{*}ResultCode", "{*}Fault"],
         resolve_entities=False,
         no_network=True,
         remove_comments=True,
@@ -64,8 +67,12 @@ def orders(reply: IO[bytes]) -> Iterator[etree._Element]:
                 raise BrinkError("the server answered with a SOAP fault")
             if path == ["ResultCode", *_RESULT]:
                 code = (element.text or "").strip()
+            elif path == ["Orders", *_RESULT]:
+                if not has_orders and any(len(child) for child in element):
+                    raise BrinkError("the reply's Orders holds elements, but no Order")
             elif path == ["Order", "Orders", *_RESULT]:
                 if len(element):
+                    has_orders = True
                     yield element
                 element.clear()
                 if (before := element.getprevious()) is not None:

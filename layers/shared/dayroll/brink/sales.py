@@ -1,6 +1,7 @@
 """Sales by day, from the current batches."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
@@ -8,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from dayroll import Dayroll, Fleet, InvalidInput
+from dayroll import Dayroll, Fleet, InvalidInput, NotFound
 from dayroll.brink.job import orders, summarise
 
 MAX_DAYS = 3660
@@ -48,8 +49,17 @@ def sales(app: Dayroll, tenant_id: str, first: date, last: date) -> list[DaySale
 
 
 def fleet_sales(app: Dayroll, fleet: Fleet, first: date, last: date) -> dict[str, list[DaySales]]:
-    """List each day's sales for each of a fleet's bound stores, by tenant id."""
-    tenant_ids = fleet.tenant_ids(orders.name)
+    """List each day's sales by tenant id, for each store that is bound or has any in the range.
+
+    So a store that was since unbound or closed still counts for the days that it had.
+    """
+    tenant_ids, bound = app.workspaces.ids(fleet.company_id, closed_too=True), set[str]()
+    with suppress(NotFound):
+        bound.update(fleet.tenant_ids(orders.name))
     with ThreadPoolExecutor(_THREADS) as pool:
         each = pool.map(lambda tenant_id: sales(app, tenant_id, first, last), tenant_ids)
-        return dict(zip(tenant_ids, each, strict=True))
+        return {
+            tenant_id: days
+            for tenant_id, days in zip(tenant_ids, each, strict=True)
+            if tenant_id in bound or any(day.state != "missing" for day in days)
+        }

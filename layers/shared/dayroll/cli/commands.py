@@ -1,5 +1,9 @@
 """The tree of commands."""
 
+from typing import Annotated
+
+import typer
+
 from dayroll.cli import (
     amnesty,
     batches,
@@ -9,6 +13,7 @@ from dayroll.cli import (
     members,
     memberships,
     nights,
+    project,
     report,
     rosters,
     schedules,
@@ -18,6 +23,7 @@ from dayroll.cli import (
     workspaces,
 )
 from dayroll.cli.session import JsonOption, SandboxOption, StackOption, group
+from dayroll.release import RELEASE
 
 root = group(
     "Runs each tenant's daily work at its own midnight.\n\n"
@@ -25,14 +31,25 @@ root = group(
 )
 
 
+def _print_release(asked: bool) -> None:
+    if asked:
+        print(f"dayroll {RELEASE}")
+        raise typer.Exit
+
+
 @root.callback(epilog="Start with: dayroll simulate members.csv")
 def _options(
-    stack: StackOption = None, sandbox: SandboxOption = False, json: JsonOption = False
+    stack: StackOption = None,
+    sandbox: SandboxOption = False,
+    json: JsonOption = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_release, help="Print the release and exit.")
+    ] = False,
 ) -> None:
     """Declared here so that they can precede a command, whose session reads them."""
 
 
-for module in (simulate, serving, nights, report, rosters, tables):
+for module in (simulate, serving, project, nights, report, rosters, tables):
     root.registered_commands += module.commands.registered_commands
 for module in (
     workspaces,

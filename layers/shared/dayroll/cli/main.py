@@ -13,7 +13,7 @@ from dayroll.errors import DayrollError, Unavailable, UnreadableRecord
 from dayroll.files.findings import BadFile
 
 _EXTRAS = {
-    **dict.fromkeys(["typer", "rich", "babel", "openpyxl", "webencodings", "xlrd"], "cli"),
+    **dict.fromkeys(["typer", "rich", "babel", "lxml", "openpyxl", "webencodings", "xlrd"], "cli"),
     **dict.fromkeys(["yaml", "ministack"], "local"),
 }
 

@@ -1,10 +1,8 @@
 """Results on standard output, as tables or JSON. Progress and remarks go to standard error."""
 
-import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TextIO
@@ -16,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dayroll.errors import InvalidInput
-from dayroll.ids import new_id
+from dayroll.files.writing import atomic_write
 
 
 def print_json(value: object) -> None:
@@ -105,34 +103,3 @@ def csv_file(path: Path | None) -> AbstractContextManager[TextIO]:
     if path.suffix.lower() in (".xlsx", ".xls", ".tsv"):
         raise InvalidInput(f"the export is CSV; name it {path.with_suffix('.csv').name}")
     return atomic_write(path, "utf-8-sig")  # Excel needs the byte-order mark.
-
-
-@contextmanager
-def atomic_write(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Replace a file only once the new one is complete, keeping its mode, owner and any symlink."""
-    try:
-        if path.exists() and not path.is_file():  # A device or a pipe cannot be replaced.
-            with path.open("w", encoding=encoding, newline="") as file:
-                yield file
-        else:
-            with _draft_of(Path(os.path.realpath(path)), encoding) as file:
-                yield file
-    except OSError as error:
-        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
-
-
-@contextmanager
-def _draft_of(target: Path, encoding: str) -> Iterator[TextIO]:
-    draft = target.with_name(f".dayroll-{new_id()}")
-    old = target.stat() if target.exists() else None
-    try:
-        draft.touch(0o600 if old else 0o666)
-        with draft.open("w", encoding=encoding, newline="") as file:
-            yield file
-        if old:
-            with suppress(PermissionError):  # Only root may give a file away.
-                os.chown(draft, old.st_uid, old.st_gid)
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

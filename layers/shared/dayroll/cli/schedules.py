@@ -124,10 +124,11 @@ def remove(cli: Session, selector: Selector, words: JobOf) -> None:
         removed = cli.app.schedules.remove(target, job)
         return cli.say({"removed": job, **vars(removed)}, describe_removal(target, removed))
     each = target.remove(job)
-    lines = [
-        *(describe_removal(*pair) for pair in each.items()),
-        f"New workspaces will not get {job}.",
-    ]
+    lines = [describe_removal(*pair) for pair in each.items()]
+    if kept := [one.company_id or "--all" for one in cli.app.fleets.jobs() if one.job.name == job]:
+        lines.append(f"New workspaces still get {job} through {output.cell(kept)}.")
+    else:
+        lines.append(f"New workspaces will not get {job}.")
     return cli.say(each, "\n".join(lines))
 
 
@@ -137,6 +138,8 @@ def describe_removal(tenant: str, removed: RemovedSchedule) -> str:
         lines = [f"Replaced the damaged schedule of the sweep of {tenant}."]
     if removed.first_owed:
         lines.append(f"It owed {removed.first_owed} to {removed.last_owed}, which will not run.")
+    if removed.first_unrevisited:
+        lines.append(f"Late edits to dates from {removed.first_unrevisited} will not be revisited.")
     for request in removed.cancelled_requests:
         through = request.request and request.request.through
         dates = f"{request.business_date}{f' to {through}' if through else ''}"

@@ -16,6 +16,7 @@ from dayroll.cli.files import roster_options
 from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.clock import Clock, check_zone, date_at
 from dayroll.files.options import FileOptions
+from dayroll.files.writing import atomic_write
 from dayroll.workspaces.workspace import WorkspaceSettings
 
 commands = group("")
@@ -58,7 +59,7 @@ def sandbox(
         StandInServer(lambda: box.now).serving() as par,
     ):
         if env_file:
-            with output.atomic_write(env_file, "utf-8") as out:
+            with atomic_write(env_file, "utf-8") as out:
                 json.dump({"Parameters": box.variables}, out)
         if roster:
             zones = dict.fromkeys(roster.tenants, timezone) | roster.timezones

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dayroll.cli import output
+from dayroll.cli.output import counted
 from dayroll.cli.selection import OptionalTenant, Selector, selects
 from dayroll.cli.session import Session, command, group
 from dayroll.errors import InvalidInput
@@ -36,9 +37,14 @@ def tables(
     is_narrowed = tenant is not None or selector.selects_a_fleet
     if rebuild:
         chosen = selector if is_narrowed else Selector(everyone=True)
-        count = cli.app.tables.rebuild(chosen.tenant_ids(cli, tenant, closed_too=True))
-        counted = output.counted(count, "stage-day")
-        return cli.say({"count": count}, f"The next ticks will copy the outputs of {counted}.")
+        asked = cli.app.tables.rebuild(chosen.tenant_ids(cli, tenant, closed_too=True))
+        said = f"The next ticks will copy the outputs of {counted(asked.to_copy, 'stage-day')}."
+        if asked.to_delete:
+            said += (
+                f"\nThey will delete the copies of {asked.to_delete:,} that have no current batch, "
+                "as after a restore or a stage's renaming. Backfill those with --only-missing."
+            )
+        return cli.say(asked, said)
     if is_narrowed:
         raise InvalidInput("a table holds every workspace; only --rebuild takes a selection")
     found = cli.app.tables.all(bucket_url)

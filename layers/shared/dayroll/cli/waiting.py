@@ -42,7 +42,7 @@ def report_fleet_request(cli: Session, fleet: Fleet, asked: FleetRequest, wait: 
     if asked.already_had:
         lines.append(
             f"The same backfill was already given to {counted(len(asked.already_had), 'other')}; "
-            "to begin it again there, cancel it first."
+            "it does not redo the dates that it has done, unless you cancel it and ask again."
         )
     if wait:
         output.remark_each(lines)

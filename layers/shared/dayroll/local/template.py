@@ -24,7 +24,8 @@ yaml.add_multi_constructor("!", _intrinsic, _Loader)
 
 @cache
 def template() -> dict[str, Any]:
-    return dict(yaml.load(files("dayroll.local").joinpath("template.yaml").read_text(), _Loader))
+    path = files("dayroll").joinpath("project/scaffold/template.yaml")
+    return dict(yaml.load(path.read_text("utf-8"), _Loader))
 
 
 def properties(resource: str) -> dict[str, Any]:

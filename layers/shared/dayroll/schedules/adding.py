@@ -1,6 +1,6 @@
 """Scheduling a job for a workspace, or bringing its schedule up to date."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
@@ -17,6 +17,7 @@ from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import SWEEP_JOB, Schedule
 from dayroll.schedules.timing import check_revisit
 from dayroll.workspaces import store as workspace_store
+from dayroll.workspaces.workspace import Workspace
 
 Options = Mapping[str, Any] | None
 
@@ -41,6 +42,10 @@ class JobSetup:
         days = None if revisit is None else check_revisit(revisit, job.timing.catch_up)
         return cls(job.outline, dict(settings or {}), days)
 
+    def if_open(self, workspace: Workspace) -> Self:
+        workspace.require_open()
+        return self
+
     def settings_over(self, old: Mapping[str, Any]) -> dict[str, Any]:
         """Keep the old settings that are not given, and delete those that are given as None."""
         deleted = {name for name, value in self.settings.items() if value is None}
@@ -53,17 +58,23 @@ class JobSetup:
         return readiness.set_wake_time(commands.sync_job(schedule, self.job), now)
 
 
-def add_schedule(backend: Backend, tenant_id: str, setup: JobSetup) -> Schedule:
-    for _ in retries(backend.clock, f"scheduling {setup.job.name}"):
-        schedule, writes = plan_adding(backend, tenant_id, setup)
+# Given a workspace, this says how the job is added to it, or raises if it may not be.
+SetupFor = Callable[[Workspace], JobSetup]
+
+
+def add_schedule(backend: Backend, tenant_id: str, setup_for: SetupFor) -> Schedule:
+    for _ in retries(backend.clock, f"scheduling a job for {tenant_id}"):
+        schedule, writes = plan_adding(backend, tenant_id, setup_for)
         if backend.table.commit(writes).ok:
             break
     return schedule
 
 
-def plan_adding(backend: Backend, tenant_id: str, setup: JobSetup) -> tuple[Schedule, list[Write]]:
+def plan_adding(
+    backend: Backend, tenant_id: str, setup_for: SetupFor
+) -> tuple[Schedule, list[Write]]:
     workspace, workspace_version = workspace_store.read(backend.table, tenant_id)
-    workspace.require_open()
+    setup = setup_for(workspace)
     others = {
         stored.value.job: stored for stored in store.ScheduleStore(backend).of_tenant(tenant_id)
     }

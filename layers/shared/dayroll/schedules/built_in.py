@@ -12,7 +12,7 @@ from dayroll.backend import Backend
 from dayroll.clock import DAY
 from dayroll.ids import SYSTEM_TENANT
 from dayroll.schedules import commands, readiness, store
-from dayroll.schedules.fleet_jobs import read_fleet_jobs, schedules_on_joining
+from dayroll.schedules.fleet_jobs import read_fleet_jobs, schedules_after_joining
 from dayroll.schedules.job import Job
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import Schedule
@@ -42,15 +42,13 @@ def schedule_writer(backend: Backend, sweep: Job) -> ExtraWrites:
         """Copy the settings to every schedule, and add the sweep and the fleets' jobs if due."""
         now, schedules = backend.clock.now(), store.ScheduleStore(backend)
         stored = schedules.of_tenant(new.tenant_id) if old else []
-        added = []
+        versions, has = {s.job: version for s, version in stored}, [s for s, _ in stored]
         if new.memberships and not (old and old.memberships):
-            added.append(commands.create(new, sweep.outline, now))
+            has.append(commands.create(new, sweep.outline, now))
         if old is None or old.company_id != new.company_id:
-            joins = (new.company_id,) if old else (new.company_id, None)
-            theirs = [job for job in fleet_jobs() if job.company_id in joins]
-            added += schedules_on_joining(new, [*added, *(s.value for s in stored)], theirs, now)
-        creations = [write for s in added for write in store.writes(Transition(s), None)]
-        return [*creations, *_sync_schedules(stored, old or new, new, now)]
+            has = schedules_after_joining(old, new, has, fleet_jobs(), now)
+        versioned = [Versioned(schedule, versions.get(schedule.job)) for schedule in has]
+        return _sync_schedules(versioned, old or new, new, now)
 
     return writes
 

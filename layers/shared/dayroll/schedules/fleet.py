@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
@@ -17,6 +18,7 @@ from dayroll.schedules.fleet_jobs import (
     FleetJob,
     delete_fleet_job,
     read_fleet_jobs,
+    setup_in_fleet,
     store_fleet_job,
 )
 from dayroll.schedules.health import ScheduleHealth, health
@@ -88,22 +90,24 @@ class Fleet:
         self, job: Job, *, settings: Options = None, revisit: Iterable[int] | None = None
     ) -> list[ScheduleHealth]:
         """Schedule a job here, and for each workspace that is later created in or moved to it."""
-        setup, tenant_ids = JobSetup.checked(job, settings, revisit), self.tenant_ids()
-        self._each(lambda tenant_id: plan_adding(self._backend, tenant_id, setup), tenant_ids)
+        setup = JobSetup.checked(job, settings, revisit)
+        setup_for = setup_in_fleet(setup, self.company_id, read_fleet_jobs(self._backend))
+        self._each(lambda t: plan_adding(self._backend, t, setup_for), self._open_or_closed())
         store_fleet_job(self._backend, self.company_id, setup)
         # The list is read again for any workspace that was created before the job was stored.
-        added = self._each(lambda t: add_schedule(self._backend, t, setup), self.tenant_ids())
+        added = self._each(
+            lambda t: add_schedule(self._backend, t, setup_for), self._open_or_closed()
+        )
         return [health(schedule, self._backend.clock.now()) for schedule in added]
 
     def remove(self, job: str) -> dict[str, RemovedSchedule]:
         """Stop a job for good, and give it to no new workspace. Says what each still owed."""
         was_stored = delete_fleet_job(self._backend, self.company_id, check_name("job", job))
-        try:
-            tenant_ids = self.tenant_ids(job)
-        except NotFound:
-            if not was_stored:
-                raise
-            return {}
+        tenant_ids = []
+        with suppress(NotFound):  # The company may have no workspace left.
+            tenant_ids = [s.tenant_id for s in self._store.of_job(job, self._open_or_closed())]
+        if not (tenant_ids or was_stored):
+            raise NotFound(f"none of these workspaces has a schedule {job!r}")
         removed = self._each(lambda tenant_id: self._schedules.remove(tenant_id, job), tenant_ids)
         return dict(zip(tenant_ids, removed, strict=True))
 
@@ -180,6 +184,10 @@ class Fleet:
                 return self._schedules.get(tenant_id, job)
 
         return self._each(cancel, unfinished)
+
+    def _open_or_closed(self) -> list[str]:
+        """A closed workspace must have the fleet's jobs, and no others, when it is reopened."""
+        return self._workspaces.ids(self.company_id, closed_too=True)
 
     def _of_job(self, job: str) -> list[Schedule]:
         if found := self._store.of_job(job, self.tenant_ids()):

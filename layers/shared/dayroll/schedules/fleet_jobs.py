@@ -11,7 +11,7 @@ from dayroll.aws.retries import retries
 from dayroll.aws.rows import Key, RecordAttribute, Row, join_key
 from dayroll.backend import Backend
 from dayroll.schedules import commands
-from dayroll.schedules.adding import JobSetup, check_fits_beside
+from dayroll.schedules.adding import JobSetup, SetupFor, check_fits_beside
 from dayroll.schedules.job import JobOutline
 from dayroll.schedules.schedule import Schedule
 from dayroll.workspaces.workspace import Workspace
@@ -64,16 +64,44 @@ def delete_fleet_job(backend: Backend, company_id: str | None, job: str) -> bool
     return bool(backend.table.get_item(key)) and backend.table.commit([rows.delete(key)]).ok
 
 
-def schedules_on_joining(
-    workspace: Workspace, has: Sequence[Schedule], fleet_jobs: Sequence[FleetJob], now: datetime
+def setup_in_fleet(setup: JobSetup, company_id: str | None, stored: Sequence[FleetJob]) -> SetupFor:
+    """What is added to all workspaces leaves alone what a company has set for the same job."""
+    of_company = {one.company_id: one for one in stored if one.job.name == setup.job.name}
+
+    def setup_for(workspace: Workspace) -> JobSetup:
+        if company_id is not None or (own := of_company.get(workspace.company_id)) is None:
+            return setup
+        settings = {n: value for n, value in setup.settings.items() if n not in own.settings}
+        return JobSetup(setup.job, settings, setup.revisit if own.revisit is None else None)
+
+    return setup_for
+
+
+def schedules_after_joining(
+    old: Workspace | None,
+    new: Workspace,
+    has: Sequence[Schedule],
+    stored: Sequence[FleetJob],
+    now: datetime,
 ) -> list[Schedule]:
-    """Make a schedule for each of these jobs that the workspace lacks."""
-    added: dict[str, Schedule] = {}
-    for one in fleet_jobs:
-        if all(schedule.job != one.job.name for schedule in has):
-            schedule = added.pop(one.job.name, None) or commands.create(workspace, one.job, now)
-            check_fits_beside(one.job, [*has, *added.values()])
-            added[one.job.name] = JobSetup(one.job, one.settings, one.revisit).applied_to(
-                schedule, now
-            )
-    return list(added.values())
+    """Return all the schedules of a workspace that is new, or has moved to another company.
+
+    After a move, the new company's jobs lose the settings that the old company gave them.
+    """
+    schedules = {schedule.job: schedule for schedule in has}
+    joined = {one.job.name for one in stored if one.company_id == new.company_id}
+    relevant = [one for one in stored if old is None or one.job.name in joined]
+    for one in relevant:
+        if old and one.company_id == old.company_id and (had := schedules.get(one.job.name)):
+            kept = {n: value for n, value in had.settings.items() if n not in one.settings}
+            revisit = had.own_revisit if one.revisit is None else None
+            schedules[had.job] = replace(had, settings=kept, own_revisit=revisit)
+    for one in relevant:
+        if one.company_id in (None, new.company_id):
+            schedule = schedules.pop(one.job.name, None) or commands.create(new, one.job, now)
+            check_fits_beside(one.job, list(schedules.values()))
+            # A schedule that exists has the timing and stages of the latest deployment.
+            outline = JobOutline(schedule.job, schedule.timing, schedule.stages)
+            setup = JobSetup(outline, one.settings, one.revisit)
+            schedules[schedule.job] = setup.applied_to(schedule, now)
+    return list(schedules.values())

@@ -43,8 +43,8 @@ from dayroll.schedules.record import record_result
 from dayroll.schedules.remaining import (
     is_fresh,
     missing_or_stale,
+    passes_over,
     remaining_stages,
-    revisit_passes_over,
 )
 from dayroll.schedules.run import MIN_STAGE_TIME, Run
 from dayroll.schedules.schedule import Occurrence, Schedule, ScheduleState
@@ -158,7 +158,7 @@ class _Invocation:
                     f"the consumer has no job {lease.schedule.job!r}; add it to its jobs"
                 )
             read_once = cache(self._read_day)
-            if revisit_passes_over(self._job, lease.schedule, read_once):
+            if passes_over(self._job, lease.schedule, read_once):
                 return record_result(backend, lease, None, PassedOver())
             stages = remaining_stages(self._job, lease.schedule.active_occurrence, read_once)
             return self._call_in_turn(self._job, stages)

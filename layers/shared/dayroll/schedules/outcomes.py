@@ -34,7 +34,7 @@ class Succeeded:
 
 @dataclass(frozen=True)
 class PassedOver:
-    """A revisit has found that its date is not to be run again."""
+    """A revisit, or a backfill from a later stage, has found that its date is not to be run."""
 
 
 @dataclass(frozen=True)

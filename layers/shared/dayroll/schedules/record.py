@@ -100,8 +100,8 @@ def _transition(
             done = machine.succeed(schedule, now, details)
             return settle_date(done, now) if completes_date else done
         case PassedOver():
-            revisit = schedule.active_occurrence
-            return machine.end_occurrence(schedule, revisit, OccurrenceStatus.SKIPPED, now)
+            passed = schedule.active_occurrence
+            return machine.end_occurrence(schedule, passed, OccurrenceStatus.SKIPPED, now)
         case Continue(after):
             open_batch = batch.batch_id if batch else schedule.active_occurrence.open_batch
             return machine.continue_later(schedule, now, after, open_batch)

@@ -43,7 +43,17 @@ def _wanted_stages(
     return named
 
 
-def revisit_passes_over(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
+def passes_over(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
+    """Whether the active occurrence's date is to be left alone, and counted as skipped."""
+    request = schedule.active_occurrence.request
+    if request and request.through and request.stages:
+        # A backfill from a later stage has nothing to read on a date that never ran.
+        first = job.stages.get(request.stages[0])
+        return bool(first and first.upstream) and job.stages.keys().isdisjoint(read_day())
+    return _revisit_passes_over(job, schedule, read_day)
+
+
+def _revisit_passes_over(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
     """Whether the active occurrence is a revisit, not yet begun, of a date to leave alone.
 
     That is a date which never ran, was skipped or given up, was rolled back, or has been run from
@@ -82,7 +92,11 @@ def missing_or_stale(stages: list[Stage], day: DayStatus) -> list[Stage]:
     needed: list[Stage] = []
     for stage in stages:
         is_needed = not is_fresh(stage.name, day) or stage.upstream in needed
-        if is_needed and not (stage.irreversible and _current(stage, day)):
+        # A rollback stands until the stage has other code than the batch that was restored.
+        has_new_code = (current := _current(stage, day)) and current.stage_version != stage.version
+        if is_needed and (
+            not _must_be_kept(stage, day) or (has_new_code and not stage.irreversible)
+        ):
             needed.append(stage)
     return needed
 

@@ -31,6 +31,13 @@ def after_revisit(schedule: Schedule, ended: Occurrence) -> Schedule:
     return after_night(schedule, following) if following < schedule.next_date else schedule
 
 
+def first_unrevisited(schedule: Schedule) -> date | None:
+    """Return the earliest date that a revisit has yet to reach, if the schedule has any."""
+    nights = (r.request.after_night for r in schedule.requests if r.request)
+    night = min(filter(None, nights), default=schedule.next_date)
+    return night - max(schedule.revisit) * DAY if schedule.revisit else None
+
+
 def _add_first(schedule: Schedule, night: date, days_back: Sequence[int]) -> Schedule:
     if not days_back:
         return schedule

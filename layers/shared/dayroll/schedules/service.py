@@ -13,7 +13,7 @@ from dayroll.clock import check_date, open_range
 from dayroll.errors import Conflict, NotFound, UnreadableRecord
 from dayroll.ids import SYSTEM_TENANT, check_id, new_id
 from dayroll.paging import Page, check_limit, every
-from dayroll.schedules import commands, machine, messages, store
+from dayroll.schedules import commands, machine, messages, revisits, store
 from dayroll.schedules.adding import JobSetup, Options, add_schedule
 from dayroll.schedules.health import ScheduleHealth, health
 from dayroll.schedules.job import Job
@@ -45,12 +45,16 @@ PAUSE_REASON = "paused by hand"
 
 @dataclass(frozen=True)
 class RemovedSchedule:
-    """What a removed job leaves undone: the due dates that it owed, if any, and its requests."""
+    """What a removed job leaves undone: the due dates that it owed, if any, and its requests.
+
+    The dates from `first_unrevisited` on had a revisit still to come.
+    """
 
     job: str
     first_owed: date | None
     last_owed: date | None
     cancelled_requests: list[Occurrence]
+    first_unrevisited: date | None = None
 
 
 class Schedules:
@@ -74,7 +78,7 @@ class Schedules:
         place of the job's own, in this workspace.
         """
         setup = JobSetup.checked(job, settings, revisit)
-        return self._health(add_schedule(self._backend, tenant_id, setup))
+        return self._health(add_schedule(self._backend, tenant_id, setup.if_open))
 
     def remove(self, tenant_id: str, job: str) -> RemovedSchedule:
         """Stop a job for good, and say what it still owed. Its history stays readable.
@@ -105,9 +109,8 @@ class Schedules:
             for occurrence in ended
             if occurrence.request and occurrence.kind is not OccurrenceKind.REVISIT
         ]
-        if first > last:
-            return RemovedSchedule(job, None, None, requests)
-        return RemovedSchedule(job, first, last, requests)
+        removed = RemovedSchedule(job, None, None, requests, revisits.first_unrevisited(schedule))
+        return replace(removed, first_owed=first, last_owed=last) if first <= last else removed
 
     def _remove_damaged(self, tenant_id: str, job: str) -> RemovedSchedule:
         version = version_of(self._store.find_item(tenant_id, job) or {})

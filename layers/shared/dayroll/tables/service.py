@@ -30,6 +30,14 @@ class PublishedTable:
     athena: str
 
 
+@dataclass(frozen=True)
+class Rebuild:
+    """How many keys will be copied, and how many have copies but no current batch."""
+
+    to_copy: int
+    to_delete: int
+
+
 class Tables:
     """The tables that the deployed stages publish, as `app.tables`."""
 
@@ -53,31 +61,31 @@ class Tables:
             for location in [f"{root}/{table_prefix(output)}"]
         ]
 
-    def rebuild(self, tenant_ids: str | Iterable[str]) -> int:
-        """Have ticks copy every current batch again, and delete the copies that have none.
-
-        Returns how many keys will be copied. It is safe to repeat.
-        """
+    def rebuild(self, tenant_ids: str | Iterable[str]) -> Rebuild:
+        """Have ticks copy every current batch again, and delete the copies that have none."""
         backend, catalog = self._backend, read_catalog(self._backend.table)
         wanted = [tenant_ids] if isinstance(tenant_ids, str) else tenant_ids
         found = parallel_map(lambda t: self._keys(t, catalog), wanted, backend.aws.workers)
-        marks = [[pending_copies.mark(key, backend.clock.now())] for keys in found for key in keys]
+        keys = [key for current, orphans in found for key in current | orphans]
+        marks = [[pending_copies.mark(key, backend.clock.now())] for key in keys]
         rate = WriteRate(backend.clock, patience=timedelta(minutes=2))
         if not all(backend.table.commit_each(marks, rate)):
             raise Unavailable("some copies could not be requested")
-        return len(marks)
+        to_delete = sum(len(orphans) for _, orphans in found)
+        return Rebuild(len(keys) - to_delete, to_delete)
 
-    def _keys(self, tenant_id: str, catalog: Catalog) -> set[StageKey]:
-        """After a restore of the table, the bucket has copies that the ledger knows nothing of."""
+    def _keys(self, tenant_id: str, catalog: Catalog) -> tuple[set[StageKey], set[StageKey]]:
+        """Return the keys that have a current batch, and the others that have a copy."""
         workspace_store.read(self._backend.table, tenant_id)
         publishing = {name: stage.publish for name, stage in catalog.items() if stage.publish}
         heads = BatchStore(self._backend.table).heads_between(tenant_id, *open_range(None, None))
         current = {
             h.current.key for h in heads if h.current and h.current.pipeline_stage in publishing
         }
-        return current | {
+        copied = {
             StageKey(tenant_id, day, name)
             for name, outputs in publishing.items()
             for output in outputs
             for day in dates_with_a_copy(self._backend.aws, output, tenant_id)
         }
+        return current, copied - current

@@ -74,7 +74,9 @@ class Workspaces:
         """List the ids of all open workspaces, or of one company's. Raises NotFound if none."""
         found = every(partial(self.page, limit=MAX_PAGE), on_unreadable=log.warning)
         theirs = (w for w in found if company_id in (None, w.company_id))
-        if not (ids := [w.tenant_id for w in theirs if closed_too or not w.closed]):
+        if not (
+            ids := [w.tenant_id for w in theirs if not w.closed or (closed_too and not w.deleting)]
+        ):
             whose = f" of company {company_id!r}" if company_id is not None else ""
             raise NotFound(f"there is no open workspace{whose}")
         return ids
@@ -168,7 +170,10 @@ class Workspaces:
             if (new := settings.applied_to(old, clock.now())) == old:
                 return _Planned(settings, AppliedSettings(new, "unchanged"), [])
             if old and not may_change:
-                raise Conflict(f"workspace {new.tenant_id!r} exists with other settings")
+                raise Conflict(
+                    f"workspace {new.tenant_id!r} exists with other settings: "
+                    f"{_differences(old, new)}"
+                )
             new = replace(new, changed_by=actor)
             result, writes = AppliedSettings(new, "added"), list[Write]()
             if old:
@@ -227,3 +232,10 @@ class Workspaces:
         rate = WriteRate(self._backend.clock, patience=timedelta(minutes=2))
         written = self._table.commit_each([p.writes for p in planned], rate)
         return [p.settings for p, ok in zip(planned, written, strict=True) if not ok]
+
+
+def _differences(old: Workspace, new: Workspace) -> str:
+    was, now = (
+        settings_of(w) | {"closed": w.closed, "memberships": w.memberships} for w in (old, new)
+    )
+    return ", ".join(f"{name} is {was[name]!r}" for name in was if was[name] != now[name])

@@ -4,13 +4,13 @@ from typing import Any
 
 from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import Counted, Day, Id, Limit, RollbackIn
+from dayroll.api.schemas import Day, Id, Limit, RollbackIn
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.batches.rollback import RestoredBatch, Rollback
 from dayroll.batches.staleness import StageStatus
 from dayroll.errors import InvalidInput
 from dayroll.paging import Page
-from dayroll.tables.service import PublishedTable
+from dayroll.tables.service import PublishedTable, Rebuild
 
 DAY = f"{WORKSPACE}/days/<business_date>"
 
@@ -86,6 +86,6 @@ def list_tables() -> list[PublishedTable]:
 
 
 @router.operation("POST", f"{WORKSPACE}/tables/rebuild", Role.OPERATOR, status=202)
-def rebuild_tables(tenant_id: Id) -> Counted:
+def rebuild_tables(tenant_id: Id) -> Rebuild:
     """Have a workspace's current batches copied to the published tables again"""
-    return Counted(router.app.tables.rebuild(tenant_id))
+    return router.app.tables.rebuild(tenant_id)

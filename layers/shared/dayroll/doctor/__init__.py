@@ -1,0 +1,1 @@
+"""Checking a deployed stack from outside, with the caller's own credentials."""

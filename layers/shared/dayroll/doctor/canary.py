@@ -1,0 +1,107 @@
+"""Taking a throwaway workspace through a real tick, the queue, a consumer and the bus."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from dayroll.app import Dayroll
+from dayroll.backend import Backend
+from dayroll.doctor.findings import CannotTell, Failed
+from dayroll.doctor.subscriber import send_probe, subscriber
+from dayroll.errors import NotFound
+from dayroll.ids import new_id
+from dayroll.outbox.entries import EventType
+from dayroll.schedules.schedule import SWEEP_JOB, ScheduleState
+
+# These zones are 26 hours apart, so moving a workspace from one to the other begins a later date.
+_WESTMOST, _EASTMOST = "Etc/GMT+12", "Etc/GMT-14"
+_ACTOR = "dayroll doctor"
+_PATIENCE = timedelta(seconds=150)  # Two ticks, and a cold start.
+
+
+class Canary:
+    """Call `sweep`, and then `delete` whatever came of that."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._aws, self._clock, self._app = backend.aws, backend.clock, Dayroll(backend)
+        self.tenant_id = f"dayroll-canary-{new_id()[:12]}"
+        self.saw_a_tick = False
+
+    def sweep(self) -> str:
+        """Have a membership run out, and wait for its termination to reach a subscriber."""
+        with subscriber(self._aws, self.tenant_id) as receive:
+
+            def probe_arrives() -> bool:
+                send_probe(self._aws, self.tenant_id)
+                return bool(receive())
+
+            if not self._eventually(probe_arrives):
+                raise Failed(
+                    f"an event sent to the bus {self._aws.stack.bus_name} did not reach a new rule",
+                    "See that the bus exists, and that your credentials may put events on it.",
+                )
+            began = self._clock.now()
+            self._let_a_membership_run_out()
+            if not self._eventually(
+                lambda: any(e.get("type") == EventType.TERMINATED for e in receive())
+            ):
+                raise self._where_it_stopped()
+        self.saw_a_tick, seconds = True, (self._clock.now() - began).total_seconds()
+        return f"a tick, the queue, a consumer and the bus ended a membership in {seconds:.0f} s"
+
+    def delete(self) -> str:
+        if not self._exists():
+            return "no workspace was made"
+        self._app.workspaces.close(self.tenant_id, actor=_ACTOR)
+        self._app.deletions.request(self.tenant_id, actor=_ACTOR)
+        # A stack that could not sweep will not delete either, so that is not waited for.
+        if not (self.saw_a_tick and self._eventually(lambda: not self._exists())):
+            raise CannotTell(
+                f"the workspace {self.tenant_id} is closed, and its deletion is queued",
+                "A working stack finishes it unasked; see `dayroll workspaces list`.",
+            )
+        return f"the workspace {self.tenant_id} is deleted"
+
+    def _let_a_membership_run_out(self) -> None:
+        app, tenant_id = self._app, self.tenant_id
+        workspace = app.workspaces.add(
+            tenant_id, timezone=_WESTMOST, grace_days=0, brake_percent="off", actor=_ACTOR
+        )
+        for schedule in app.schedules.of_tenant(tenant_id).items:
+            if schedule.job != SWEEP_JOB:  # A job of the whole fleet must not run for the canary.
+                app.schedules.remove(tenant_id, schedule.job)
+        today = workspace.today(self._clock.now())
+        app.memberships.put_term(tenant_id, "canary", "term", starts_on=today, ends_on=today)
+        app.workspaces.change(tenant_id, timezone=_EASTMOST, confirm=True, actor=_ACTOR)
+
+    def _where_it_stopped(self) -> Failed:
+        sweep = self._app.schedules.get(self.tenant_id, SWEEP_JOB)
+        runs = self._app.schedules.occurrences(self.tenant_id, SWEEP_JOB).items
+        if error := next((run.error for run in runs if run.error), None):
+            return Failed(f"the sweep failed: {error}", "The stack's log group has the traceback.")
+        if any(run.status.completes_date for run in runs):
+            return Failed(
+                "the sweep ended, but its event did not reach the bus",
+                "See that ConsumerRole still allows events:PutEvents, and read the logs.",
+            )
+        if sweep.state is ScheduleState.IDLE and not runs:
+            return Failed(
+                "no tick queued the sweep",
+                "Enable the dispatcher's rule, or read its error in the logs.",
+            )
+        return Failed(
+            f"the sweep was queued, but no consumer finished it; it is {sweep.state}",
+            "See that the queue's mapping is enabled. An import error in a job stops the consumer "
+            "as it starts, and shows in the stack's log group.",
+        )
+
+    def _exists(self) -> bool:
+        try:
+            return bool(self._app.workspaces.get(self.tenant_id))
+        except NotFound:
+            return False
+
+    def _eventually(self, holds: Callable[[], bool]) -> bool:
+        give_up_at = self._clock.now() + _PATIENCE
+        while not (held := holds()) and self._clock.now() < give_up_at:
+            self._clock.sleep_until(self._clock.now() + timedelta(seconds=1))
+        return held

@@ -1,0 +1,123 @@
+"""The checks that only read. Each returns what it saw, or raises Failed."""
+
+from datetime import timedelta
+from typing import Any
+
+from dayroll.aws.clients import Aws
+from dayroll.doctor.findings import CannotTell, Failed
+from dayroll.release import RELEASE, release_order
+
+_TICK_WINDOW = timedelta(minutes=5)  # Lambda's metrics can be a few minutes late.
+_DISPATCHERS = 1
+_ROOM_FOR_API = 3
+
+
+class StackChecks:
+    """`described` is the stack as CloudFormation's DescribeStacks gives it."""
+
+    def __init__(self, aws: Aws, described: dict[str, Any]) -> None:
+        self._aws, self._described, self._table = aws, described, aws.stack.table_name
+        self._outputs = {o["OutputKey"]: o["OutputValue"] for o in described.get("Outputs", [])}
+        self._parameters = {
+            p["ParameterKey"]: p["ParameterValue"] for p in described.get("Parameters", [])
+        }
+
+    def release(self) -> str:
+        deployed = self._outputs.get("DayrollRelease", "0.1.0")  # That release stated none.
+        if deployed == RELEASE:
+            return f"the stack and this command are both of {RELEASE}"
+        mend = f"Install Dayroll {deployed} here."
+        if release_order(deployed) < release_order(RELEASE):
+            mend = (
+                "Read CHANGELOG.md; then run `dayroll init . --update && sam build && sam deploy`."
+            )
+        raise Failed(f"the stack is of {deployed}, and this command is of {RELEASE}", mend)
+
+    def ticks(self) -> str:
+        function = self._aws.client("cloudformation").describe_stack_resource(
+            StackName=self._aws.stack.stack_name, LogicalResourceId="Dispatcher"
+        )["StackResourceDetail"]["PhysicalResourceId"]
+        invoked, errors = (self._recent(function, name) for name in ("Invocations", "Errors"))
+        if invoked > errors:
+            return f"{invoked - errors} of {invoked} ticks succeeded in the last five minutes"
+        if invoked:
+            logs = self._outputs.get("LogGroup", "the stack's log group")
+            raise Failed(
+                f"all {invoked} ticks of the last five minutes failed",
+                f"Read the error: aws logs tail {logs} --since 10m",
+            )
+        if self._aws.clock.now() - self._described["CreationTime"] < 2 * _TICK_WINDOW:
+            raise CannotTell(
+                "the stack is too new to have metrics", "Check again soon, or add --canary."
+            )
+        raise Failed(
+            "the dispatcher was not invoked in the last five minutes",
+            f"Enable the EventBridge rule that targets {function}, and see that the function's "
+            "reserved concurrency is not 0.",
+        )
+
+    def _recent(self, function: str, metric: str) -> int:
+        now = self._aws.clock.now()
+        points = self._aws.client("cloudwatch").get_metric_statistics(
+            Namespace="AWS/Lambda",
+            MetricName=metric,
+            Dimensions=[{"Name": "FunctionName", "Value": function}],
+            StartTime=now - _TICK_WINDOW,
+            EndTime=now + timedelta(minutes=1),
+            Period=60,
+            Statistics=["Sum"],
+        )["Datapoints"]
+        return int(sum(point["Sum"] for point in points))
+
+    def concurrency(self) -> str:
+        limits = self._aws.client("lambda").get_account_settings()["AccountLimit"]
+        allowed = limits["UnreservedConcurrentExecutions"]
+        consumers = int(self._parameters["ConsumerConcurrency"])
+        for_api = _ROOM_FOR_API if "ApiUrl" in self._outputs else 0
+        spare = allowed - consumers - _DISPATCHERS
+        sharing = f"the account runs {allowed} functions at once, and {consumers} may be consumers"
+        if spare < for_api:
+            raise Failed(
+                f"{sharing}, so the dispatcher{' or the API' * bool(for_api)} may be throttled",
+                "Lower ConsumerConcurrency, or ask Service Quotas for Lambda's concurrency "
+                f"to be at least {consumers + _DISPATCHERS + for_api} above what is reserved.",
+            )
+        return f"{sharing}; {spare} are left for the API and the account's other functions"
+
+    def alarms(self) -> str:
+        topic = self._outputs["AlarmTopic"]
+        pages = self._aws.client("sns").get_paginator("list_subscriptions_by_topic")
+        subscriptions = list(pages.paginate(TopicArn=topic).search("Subscriptions[]"))
+        # Until a subscription is confirmed, SNS gives the word PendingConfirmation as its ARN.
+        if confirmed := [s for s in subscriptions if s["SubscriptionArn"].startswith("arn:")]:
+            return f"alarms reach {len(confirmed)} of {len(subscriptions)} subscriptions"
+        if subscriptions:
+            raise Failed(
+                "no subscription to the alarms is confirmed",
+                "Follow the link in the message that AWS Notifications sent to the subscriber.",
+            )
+        raise Failed(
+            "no one is subscribed to the alarms",
+            f"Deploy with the parameter AlarmEmail, or subscribe to {topic}.",
+        )
+
+    def recovery(self) -> str:
+        backups = self._aws.client("dynamodb").describe_continuous_backups(TableName=self._table)
+        recovery = backups["ContinuousBackupsDescription"].get("PointInTimeRecoveryDescription", {})
+        if recovery.get("PointInTimeRecoveryStatus") != "ENABLED":
+            raise Failed(
+                "the table has no point-in-time recovery",
+                f"aws dynamodb update-continuous-backups --table-name {self._table} "
+                "--point-in-time-recovery-specification PointInTimeRecoveryEnabled=true",
+            )
+        return "the table has point-in-time recovery"
+
+    def deletion_protection(self) -> str:
+        table = self._aws.client("dynamodb").describe_table(TableName=self._table)["Table"]
+        if not table.get("DeletionProtectionEnabled"):
+            raise Failed(
+                "the table can be deleted",
+                f"aws dynamodb update-table --table-name {self._table} "
+                "--deletion-protection-enabled",
+            )
+        return "the table cannot be deleted"

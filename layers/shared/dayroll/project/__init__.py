@@ -1,0 +1,1 @@
+"""A user's own SAM project: writing it, updating it, and building its layer."""

@@ -1,0 +1,8 @@
+"""This release's number. A stack's template states the same one."""
+
+RELEASE = "0.2.0"
+
+
+def release_order(release: str) -> list[int]:
+    """Return a key by which releases sort from oldest to newest."""
+    return [int(part) for part in release.split(".") if part.isdigit()]

@@ -1,0 +1,117 @@
+"""`dayroll init`, and bringing a project up to a later release."""
+
+import runpy
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from dayroll import Conflict, InvalidInput
+from dayroll.project import files, layer
+from dayroll.project.files import create_project, update_project
+from tests.support.scenes import ROOT
+
+MARKER = "        # If your jobs call other AWS services"
+POLICY = "        - {PolicyName: mail, PolicyDocument: {Statement: []}}\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    create_project(folder := tmp_path / "7 My Club")
+    return folder
+
+
+def contents(folder):
+    return {
+        p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()
+    }
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+@pytest.fixture
+def later_release(tmp_path, monkeypatch):
+    scaffold = Path(shutil.copytree(files._SCAFFOLD, tmp_path / "scaffold"))
+    edit(scaffold / "template.yaml", "Timeout: 55", "Timeout: 50")
+    edit(scaffold / "functions/api/app.py", "The HTTP API", "The API")
+    edit(scaffold / "functions/consumer/app.py", "queued work", "work")
+    monkeypatch.setattr(files, "_SCAFFOLD", scaffold)
+
+
+def test_a_project_has_the_one_template_its_own_stack_names_and_no_source(project):
+    assert (project / "template.yaml").read_text() == (ROOT / "template.yaml").read_text()
+    config = tomllib.loads((project / "samconfig.toml").read_text())
+    assert config["prod"]["global"]["parameters"]["stack_name"] == "my-club-prod"
+    assert sum(name.endswith(".py") for name in contents(project) if name[0] != ".") == 5
+    assert not layer.uses_brink(project) and layer.uses_brink(ROOT)
+
+
+def test_the_sample_jobs_own_test_passes(project, monkeypatch):
+    monkeypatch.syspath_prepend(project / "functions/consumer")
+    assert runpy.run_path(str(project / "functions/consumer/app.py"))["handler"]
+    tests = runpy.run_path(str(project / "tests/test_headcount.py"))
+    tests["test_each_night_counts_the_memberships_that_are_active"]()
+
+
+def test_nothing_is_written_over_a_users_files(project, tmp_path):
+    with pytest.raises(Conflict, match="--update"):
+        create_project(project)
+    (other := tmp_path / "other").mkdir()
+    (other / "template.yaml").write_text("mine")
+    for write, error in ((create_project, Conflict), (update_project, InvalidInput)):
+        with pytest.raises(error):
+            write(other)
+    assert contents(other) == {"template.yaml": b"mine"}
+
+
+def test_an_update_keeps_jobs_parameters_and_added_permissions(project, later_release):
+    edit(project / "template.yaml", MARKER, POLICY + MARKER)
+    edit(project / "samconfig.toml", "LogRetentionDays=14", "AlarmEmail=ops@example.com")
+    (project / "functions/consumer/headcount.py").unlink()
+    before = contents(project)
+    outcomes = {file.path: file.outcome for file in update_project(project)}
+    after, template = contents(project), (project / "template.yaml").read_text()
+    changed = {name for name in after if after[name] != before.get(name) and name[0] != "."}
+    assert {name: outcomes[name] for name in changed} == {
+        "template.yaml": "merged",
+        "functions/api/app.py": "updated",
+    }
+    assert POLICY in template and "Timeout: 50" in template
+    assert {file.outcome for file in update_project(project)} == {"unchanged"}
+
+
+def test_edits_to_the_same_line_are_both_kept_and_reported_until_settled(project, later_release):
+    edit(project / "template.yaml", "Timeout: 55", "Timeout: 40")
+    for _ in range(2):
+        assert [f.path for f in update_project(project) if f.outcome == "conflict"] == [
+            "template.yaml"
+        ]
+    template = (project / "template.yaml").read_text()
+    assert "Timeout: 40" in template and "Timeout: 50" in template
+
+
+def test_a_project_of_another_release_is_neither_built_nor_downgraded(project, tmp_path):
+    for name in ("template.yaml", ".dayroll/template.yaml"):
+        edit(project / name, 'DayrollRelease: {Value: "', 'DayrollRelease: {Value: "9')
+    with pytest.raises(layer.BuildFailed, match="--update"):
+        layer.build_layer(project, tmp_path / "layer")
+    with pytest.raises(Conflict, match="older"):
+        update_project(project)
+
+
+@pytest.mark.parametrize(
+    ("source", "uses"),
+    [
+        ("from dayroll import Consumer, brink", True),
+        ("from dayroll import (\n    Consumer,\n    brink,\n)", True),
+        ("def f():\n    import dayroll.brink", True),
+        ("# from dayroll.brink import orders", False),
+    ],
+)
+def test_lxml_is_shipped_if_a_function_imports_brink(project, source, uses):
+    (project / "functions/consumer/more.py").write_text(source)
+    assert layer.uses_brink(project) is uses
