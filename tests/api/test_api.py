@@ -76,6 +76,7 @@ ROUTES = {
     "cancel_in_fleet": ("operator", None, 200),
     "backfill_fleet": ("operator", RANGE, 202),
     "list_stale": ("reader", None, 200),
+    "list_every_stale": ("operator", None, 200),
     "list_tables": ("operator", None, 200),
     "rebuild_tables": ("operator", None, 202),
     "roll_back": ("operator", {"batch_id": "a", "expected_current": "b", "reason": "bad"}, 200),
@@ -124,7 +125,7 @@ def test_every_route_as_every_kind_of_caller(box, app, grants, may):
     for name, (needs, body, status) in ROUTES.items():
         method, path = OPERATIONS[name]
         path += "?first=2026-01&last=2026-06" * (name == "report")
-        path += "?first=2026-01-01&last=2026-06-30" * (name == "list_stale")
+        path += "?first=2026-06-01&last=2026-06-30" * name.endswith("_stale")
         if name == "get_fleet_progress":
             values["run_id"] = app.schedules.run_now("gym", "sweep").run_id
         with wire.recorded(app) as made:

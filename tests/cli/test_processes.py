@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 import urllib3
 
 from dayroll import InvalidInput
+from dayroll.local import demo
 from dayroll.local.emulator import check_loopback, is_listening
 from tests.support.scenes import ROOT
 
@@ -97,3 +99,20 @@ def test_the_sandbox_serves_commands_and_the_api_and_leaves_no_process(stop, mon
     while is_listening(emulator):
         assert time.monotonic() < deadline
     assert dayroll("status").returncode == 2
+
+
+def test_the_sandboxs_demo_has_a_failure_a_stopped_backfill_and_a_braked_night(on_ministack):
+    now = datetime(2027, 3, 3, 7, tzinfo=UTC)
+    box = on_ministack(now - demo.LENGTH, jobs=[demo.sales])
+    demo.play_history(box, now, members=50)
+
+    def in_trouble():
+        return {s.tenant_id: s for s in box.app.schedules.overview().items if not s.ok}
+
+    found = in_trouble()
+    assert found.keys() == {"harbour-grill", "station-diner", "sydney-swim"}
+    assert found["harbour-grill"].paused and found["sydney-swim"].braked_through
+    assert box.app.batches.stale("canal-bistro")
+    box.app.schedules.resume_all()
+    box.run_until(now + timedelta(minutes=1))
+    assert in_trouble().keys() == {"sydney-swim"}

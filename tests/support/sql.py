@@ -20,7 +20,9 @@ def query(box, sql):
     """DuckDB would download its S3 extension, so it reads a copy of the bucket in a folder."""
     offline = {"autoinstall_known_extensions": False, "threads": 1}
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=offline) as database:
-        for key, data in objects(box, "-tables/").items():
+        if not (copies := objects(box, "-tables/")):
+            return []  # DuckDB cannot define a table that has no file.
+        for key, data in copies.items():
             Path(folder, key).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, key).write_bytes(data)
         for table in box.app.tables.all(folder):

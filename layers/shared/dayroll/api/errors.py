@@ -3,10 +3,23 @@
 import json
 
 from aws_lambda_powertools.event_handler import Response
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    CredentialRetrievalError,
+    NoCredentialsError,
+    SSOError,
+    TokenRetrievalError,
+)
 
 from dayroll.api.grants import Forbidden
-from dayroll.errors import Conflict, DayrollError, NotFound, Unavailable, UnreadableRecord
+from dayroll.errors import (
+    Conflict,
+    DayrollError,
+    NotFound,
+    Unavailable,
+    UnreadableRecord,
+)
 
 
 class MethodNotAllowed(DayrollError):
@@ -34,9 +47,20 @@ def error_response(error: Exception) -> Response[str]:
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     if isinstance(error, DayrollError | UnreadableRecord):
         code, message = error.code, str(error)
+    elif _is_about_credentials(error):  # A function's own never are, but the console's can be.
+        code, message = "credentials", "the AWS credentials have expired or are missing; renew them"
     else:
         code = "unavailable" if status == 503 else "internal"
         message = "the request may or may not have taken effect, and is safe to repeat"
     headers = {"Allow": ", ".join(error.allowed)} if isinstance(error, MethodNotAllowed) else {}
     body = json.dumps({"error": {"code": code, "message": message}})
     return Response(status, "application/json", body, headers)
+
+
+def _is_about_credentials(error: Exception) -> bool:
+    if isinstance(error, ClientError):
+        code = error.response.get("Error", {}).get("Code", "")
+        return code.startswith(("ExpiredToken", "UnrecognizedClient", "InvalidClientTokenId"))
+    return isinstance(
+        error, NoCredentialsError | CredentialRetrievalError | TokenRetrievalError | SSOError
+    )

@@ -203,6 +203,14 @@ class Counted:
 
 
 @dataclass(frozen=True)
+class StaleStage:
+    tenant_id: str
+    business_date: date
+    pipeline_stage: str
+    stale_reason: str | None
+
+
+@dataclass(frozen=True)
 class UnreadableSchedule:
     """Stands in a list for a schedule that cannot be read."""
 

@@ -1,10 +1,11 @@
 """Starting, ending, rolling back and listing batches."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
 
+from dayroll.aws.parallel import parallel_map
 from dayroll.aws.retries import retries
 from dayroll.aws.rows import Write
 from dayroll.backend import Backend
@@ -237,4 +238,19 @@ class IngestionBatchLifecycleService:
         self, tenant_id: str, first: date | None = None, last: date | None = None
     ) -> list[StageStatus]:
         """List the stages whose current batch is stale, by date."""
-        return [stage for stage in self.status(tenant_id, *open_range(first, last)) if stage.stale]
+        return self.stale_in([tenant_id], first, last)[tenant_id]
+
+    def stale_in(
+        self, tenant_ids: Iterable[str], first: date | None = None, last: date | None = None
+    ) -> dict[str, list[StageStatus]]:
+        """List the stale stages of many workspaces, by tenant id."""
+        wanted, dates = sorted(map(check_tenant, tenant_ids)), open_range(first, last)
+        catalog = read_catalog(self._table) if wanted else {}
+
+        def stale(tenant_id: str) -> list[StageStatus]:
+            stages = stage_statuses(self._store.heads_between(tenant_id, *dates), catalog)
+            return [stage for stage in stages if stage.stale]
+
+        return dict(
+            zip(wanted, parallel_map(stale, wanted, self._backend.aws.workers), strict=True)
+        )

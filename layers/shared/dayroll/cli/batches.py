@@ -8,8 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from dayroll.aws.clients import WORKERS
-from dayroll.aws.parallel import parallel_map
 from dayroll.batches.batch import BatchStatus
 from dayroll.batches.staleness import StageStatus
 from dayroll.cli import output
@@ -111,7 +109,7 @@ def _list_stale(
     stage: str | None,
     limit: int,
 ) -> None:
-    each = parallel_map(lambda tenant: cli.app.batches.stale(tenant, first, last), tenants, WORKERS)
+    each = cli.app.batches.stale_in(tenants, first, last).values()
     found = [
         (s.current, s) for of in each for s in of if s.current and stage in (None, s.pipeline_stage)
     ]

@@ -4,8 +4,10 @@ import json
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,7 +19,11 @@ from dayroll.cli.session import Session, actor, command, expand, group
 from dayroll.clock import Clock, check_zone, date_at
 from dayroll.files.options import FileOptions
 from dayroll.files.writing import atomic_write
+from dayroll.schedules.job import Job
 from dayroll.workspaces.workspace import WorkspaceSettings
+
+if TYPE_CHECKING:
+    from dayroll.local import Sandbox
 
 commands = group("")
 
@@ -26,7 +32,7 @@ _LOG_FORMAT = "%(asctime)s %(message)s"  # Failures, with their tracebacks.
 Port = Annotated[int, typer.Option(help="The loopback port; 0 picks a free one.")]
 
 
-@command(commands, "sandbox", "sandbox", "sandbox members.csv --grace-days 3 --jobs jobs.py")
+@command(commands, "sandbox", "sandbox --demo", "sandbox members.csv --grace-days 3 --jobs jobs.py")
 @expand("options", roster_options)
 def sandbox(
     options: FileOptions,
@@ -34,30 +40,32 @@ def sandbox(
     timezone: Annotated[str, typer.Option(help="For tenants whose rows name none.")] = "UTC",
     grace_days: Annotated[int, typer.Option(help="For the roster's workspaces.")] = 0,
     jobs: Annotated[Path | None, typer.Option(help="A Python file of your own jobs.")] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Start with a few invented weeks, bad nights included.")
+    ] = False,
     port: Port = 0,
     env_file: Annotated[
         Path | None, typer.Option(help="Write the --env-vars file for `sam local invoke` here.")
     ] = None,
 ) -> None:
     """Run a throwaway local stack on the real clock, with the API and the console."""
-    from dayroll import local
     from dayroll.brink.stand_in import StandInServer
     from dayroll.console.server import serve
     from dayroll.memberships.roster.file import read_roster
 
-    logging.basicConfig(format=_LOG_FORMAT)
     today = date_at(check_zone(timezone), Clock().now())
     roster = file and read_roster(
         file, "default", options, timezone=timezone, today=today, grace_days=grace_days
     )
     with (
-        local.sandbox(jobs=[orders, *(load_jobs(jobs) if jobs else [])]) as box,
+        _open_sandbox([orders, *(load_jobs(jobs) if jobs else [])], demo) as box,
         sandbox_note.advertised(
             sandbox_note.RunningSandbox(box.endpoint_url, box.backend.aws.stack)
         ),
         serve(box.backend, actor(), port) as console,
         StandInServer(lambda: box.now).serving() as par,
     ):
+        logging.basicConfig(format=_LOG_FORMAT)
         if env_file:
             with atomic_write(env_file, "utf-8") as out:
                 json.dump({"Parameters": box.variables}, out)
@@ -81,6 +89,21 @@ def sandbox(
             for _ in range(10):
                 box.drain()
                 time.sleep(0.3)
+
+
+@contextmanager
+def _open_sandbox(jobs: list[Job], with_history: bool) -> Iterator["Sandbox"]:
+    from dayroll.local import demo, sandbox
+    from dayroll.local.invocation import JumpingClock
+
+    now = Clock().now()
+    start, own = (now - demo.LENGTH, [demo.sales]) if with_history else (None, [])
+    with sandbox(start, [*jobs, *own]) as box:
+        if isinstance(clock := box.backend.clock, JumpingClock):
+            output.remark(f"Playing {demo.LENGTH.days} days of history.")
+            demo.play_history(box, now)
+            clock.release()
+        yield box
 
 
 @command(commands, "console", "console --stack dayroll-prod")

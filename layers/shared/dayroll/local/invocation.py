@@ -26,16 +26,24 @@ class JumpingClock(Clock):
         self.set(now)
 
     def set(self, now: datetime) -> None:
-        self._now = check_aware(now).astimezone(UTC).replace(microsecond=0)
+        self._now: datetime | None = check_aware(now).astimezone(UTC).replace(microsecond=0)
+
+    def release(self) -> None:
+        """Be the real clock from now on."""
+        self._now = None
 
     def now(self) -> datetime:
-        return self._now
+        return self._now or super().now()
 
     def sleep(self, seconds: float) -> None:
-        pass
+        if self._now is None:
+            super().sleep(seconds)
 
     def sleep_until(self, instant: datetime) -> None:
-        self.set(max(instant, self._now))
+        if self._now is None:
+            super().sleep_until(instant)
+        else:
+            self.set(max(instant, self._now))
 
 
 class Context(LambdaContext):

@@ -102,12 +102,14 @@ class Forecasts:
         tenant_id: str,
         nights: int = 14,
         *,
+        on: date | None = None,
         cursor: str | None = None,
         limit: int | None = None,
     ) -> Forecast:
         """Predict the coming nights, if no one renews. With no `limit`, all changes are listed.
 
         While today's sweep has not run, its changes are listed first, under today's date.
+        With `on`, only that night's changes are listed; the totals are still of every night.
         """
         if not 1 <= nights <= MAX_NIGHTS:
             raise InvalidInput(f"nights must be from 1 to {MAX_NIGHTS}")
@@ -122,7 +124,7 @@ class Forecasts:
                 night = totals.setdefault(change.business_date, NightTotals(change.business_date))
                 night.changes += 1
                 night.terminations += EventType.TERMINATED in change.events
-                if _position(change) > after:
+                if _position(change) > after and on in (None, change.business_date):
                     yield change
 
         kept = count_and_keep_those_after_cursor()

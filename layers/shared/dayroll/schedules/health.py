@@ -42,7 +42,7 @@ class ScheduleHealth:
     `failures` and `error` are those of `next_date`, the first scheduled date that is not finished.
     `requests` lists unfinished manual runs, reruns, backfills and revisits. `nights` has up to 14
     dates that have fallen due, oldest first. A sweep has `braked_through` while a mass lapse needs
-    an operator, and `resyncing_since` until a resync ends.
+    an operator, and `resyncing_since` until a resync ends. `today` is the workspace's date.
     """
 
     tenant_id: str
@@ -64,6 +64,7 @@ class ScheduleHealth:
     nights: list[Night]
     braked_through: date | None
     resyncing_since: datetime | None
+    today: date
 
 
 def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
@@ -71,7 +72,8 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
     last = nights[-1].state if nights else NightState.DONE
     on_time = last in _UNDER_WAY and now - _waiting_since(schedule, now) < LATE_AFTER
     is_stuck = now - (stuck_since(schedule, now) or now) > LATE_AFTER
-    is_braked = date_at(schedule.timezone, now) <= (schedule.braked_through or date.min)
+    today = date_at(schedule.timezone, now)
+    is_braked = today <= (schedule.braked_through or date.min)
     is_unhindered = not (schedule.paused or schedule.gave_up_at or is_stuck or is_braked)
     return ScheduleHealth(
         schedule.tenant_id,
@@ -93,6 +95,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
         nights=nights,
         braked_through=schedule.braked_through if is_braked else None,
         resyncing_since=schedule.resyncing_since,
+        today=today,
     )
 
 

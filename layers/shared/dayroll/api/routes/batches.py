@@ -1,22 +1,25 @@
 """The routes of the ledger and its published tables."""
 
+from datetime import date
 from typing import Any
 
 from dayroll.api.grants import Role
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import Day, Id, Limit, RollbackIn
+from dayroll.api.schemas import Day, Id, Limit, RollbackIn, StaleStage
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.batches.rollback import RestoredBatch, Rollback
 from dayroll.batches.staleness import StageStatus
 from dayroll.errors import InvalidInput
+from dayroll.ids import SYSTEM_TENANT
 from dayroll.paging import Page
+from dayroll.schedules.schedule import SWEEP_JOB
 from dayroll.tables.service import PublishedTable, Rebuild
 
 DAY = f"{WORKSPACE}/days/<business_date>"
 
-_MOST_DAYS = 366
-
 router = Router()
+
+_SCHEDULES_A_PAGE = 50  # With 20 stale stages on each of 31 days, their reply still fits in 6 MB.
 
 
 @router.operation("GET", DAY, Role.READER)
@@ -73,10 +76,32 @@ def roll_back(
 @router.operation("GET", f"{WORKSPACE}/stale", Role.READER)
 def list_stale(tenant_id: Id, first: Day, last: Day) -> list[StageStatus]:
     """List the stages whose current batch is stale, in up to 366 days"""
-    if (last - first).days >= _MOST_DAYS:
-        raise InvalidInput(f"the range is longer than {_MOST_DAYS} days")
+    _check_length(first, last, 366)
     router.app.workspaces.require(tenant_id)
     return router.app.batches.stale(tenant_id, first, last)
+
+
+@router.operation("GET", "/stale", Role.OPERATOR)
+def list_every_stale(
+    first: Day, last: Day, cursor: str | None = None, limit: Limit = 100
+) -> Page[StaleStage]:
+    """List the stale stages of up to 31 days, for the workspaces of a page of schedules"""
+    _check_length(first, last, 31)
+    app, page = router.app, router.app.schedules.overview(cursor, min(limit, _SCHEDULES_A_PAGE))
+    jobs = [
+        s
+        for s in page.items
+        if s.job != SWEEP_JOB and not s.closed and s.tenant_id != SYSTEM_TENANT
+    ]
+    stale = app.batches.stale_in({s.tenant_id for s in jobs}, first, last)
+    ours = {(s.tenant_id, name) for s in jobs for name in s.stages}
+    found = [
+        StaleStage(tenant_id, s.business_date, s.pipeline_stage, s.stale_reason)
+        for tenant_id, stages in stale.items()
+        for s in stages
+        if (tenant_id, s.pipeline_stage) in ours
+    ]
+    return Page(found, page.cursor, page.unreadable)
 
 
 @router.operation("GET", "/tables", Role.OPERATOR)
@@ -89,3 +114,8 @@ def list_tables() -> list[PublishedTable]:
 def rebuild_tables(tenant_id: Id) -> Rebuild:
     """Have a workspace's current batches copied to the published tables again"""
     return router.app.tables.rebuild(tenant_id)
+
+
+def _check_length(first: date, last: date, most_days: int) -> None:
+    if (last - first).days >= most_days:
+        raise InvalidInput(f"the range is longer than {most_days} days")

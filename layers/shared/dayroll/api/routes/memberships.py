@@ -55,10 +55,14 @@ def count_memberships(tenant_id: Id) -> dict[Status, int]:
 
 @router.operation("GET", f"{WORKSPACE}/forecast", Role.READER)
 def forecast(
-    tenant_id: Id, nights: int = 14, cursor: str | None = None, limit: Limit = MAX_PAGE
+    tenant_id: Id,
+    nights: int = 14,
+    on: Day | None = None,
+    cursor: str | None = None,
+    limit: Limit = MAX_PAGE,
 ) -> Forecast:
     """What the coming nights will change if no one renews: totals, and a page of the changes"""
-    return router.app.forecasts.nights(tenant_id, nights, cursor=cursor, limit=limit)
+    return router.app.forecasts.nights(tenant_id, nights, on=on, cursor=cursor, limit=limit)
 
 
 @router.operation("GET", f"{WORKSPACE}/members/<member_id>/standing", Role.READER)

@@ -11,34 +11,37 @@ export function path(parts, ...values) {
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
-async function call(method, target, body) {
+const TIMEOUT = 40000;
+
+/** Rejects with an Error that has the API's message, and its `status` if there was a reply. */
+export async function call(method, target, body) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("token")}` };
-  const reply = await fetch(target, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The console's server has stopped. Start it again and open its new link.");
+  const request = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(TIMEOUT) };
+  const reply = await fetch(target, request).catch(() => {
+    throw new Error("the console's server does not answer; if it has stopped, start it and open its new link");
   });
   const answer = await reply.json();
-  if (!reply.ok) throw new Error(answer.error?.message ?? answer.message);
-  return answer;
+  if (reply.ok) return answer;
+  const isFailedRead = method === "GET" && answer.error?.code === "unavailable";
+  const message = isFailedRead ? "AWS is throttling or failing" : (answer.error?.message ?? answer.message);
+  throw Object.assign(new Error(message), { status: reply.status });
 }
 
-export function get(target, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null);
-  return call("GET", `${target}?${new URLSearchParams(given)}`);
+export function withQuery(target, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  return given.length ? `${target}?${new URLSearchParams(given)}` : target;
 }
 
-export function post(target, body) {
-  return call("POST", target, body);
-}
-
-/** The items of every page, with the messages for unreadable records as `.unreadable`. */
-export async function getAll(target, query = {}) {
-  const items = Object.assign([], { unreadable: [] });
+/** Follows cursors until there are `rows` items. `more` says that the list goes on. */
+export async function getRows(target, query, rows) {
+  const list = { items: [], unreadable: [] };
   let cursor = null;
   do {
-    const page = await get(target, { ...query, limit: 1000, cursor });
-    items.push(...page.items);
-    items.unreadable.push(...page.unreadable);
+    const limit = Math.min(1000, rows + 1 - list.items.length);
+    const page = await call("GET", withQuery(target, { ...query, limit, cursor }));
+    list.items.push(...page.items);
+    list.unreadable.push(...page.unreadable);
     cursor = page.cursor;
-  } while (cursor);
-  return items;
+  } while (cursor && list.items.length <= rows);
+  return { ...list, items: list.items.slice(0, rows), more: list.items.length > rows };
 }

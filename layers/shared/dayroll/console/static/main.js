@@ -1,62 +1,66 @@
-// Picks the view that the address names, and keeps it fresh while it is on screen.
+// Draws the view that the address names, whenever the address or its data changes.
 
-import { path } from "./api.js";
+import { address, workspacePath } from "./address.js";
+import { drawnWithData, keepFresh, oldestOutdated } from "./data.js";
+import { age } from "./dates.js";
 import { day } from "./day.js";
-import { h, heading, link, notify, show } from "./dom.js";
+import { closeDialog } from "./dialog.js";
+import { h, morph } from "./dom.js";
 import { membership } from "./membership.js";
 import { overview } from "./overview.js";
+import { person } from "./person.js";
+import { heading, link } from "./widgets.js";
 import { workspace } from "./workspace.js";
 
 const VIEWS = [
   [/^\/workspaces\/([^/]+)\/memberships\/([^/]+)$/, membership],
-  [/^\/workspaces\/([^/]+)\/days\/([^/]+)$/, day],
+  [/^\/workspaces\/([^/]+)\/members\/([^/]+)$/, person],
+  [/^\/workspaces\/([^/]+)\/days\/(\d{4}-\d\d-\d\d)$/, day],
   [/^\/workspaces\/([^/]+)$/, workspace],
-  [/^/, overview],
+  [/^\/?$/, overview],
+  [/^/, () => heading("There is no such page", link("/", "Go to Nights"))],
 ];
 
-let current;
+const [main, nav, outdated] = ["main", "nav", "#outdated"].map((name) => document.querySelector(name));
+const scrolledTo = new Map(); // By the id of each entry in the browser's history.
+let entry;
 
-class Page {
-  /** Draws now, and again whenever a reading differs. Resolves to a function that reads at once. */
-  async watch(read, seconds, draw) {
-    let last;
-    const refresh = async () => {
-      const reading = await read();
-      if (last === JSON.stringify(reading)) return;
-      await draw(reading);
-      last = JSON.stringify(reading);
-    };
-    const again = async () => {
-      if (current !== this) return;
-      if (!document.hidden) await refresh().catch((error) => notify(error.message, "bad"));
-      setTimeout(again, seconds * 1000);
-    };
-    await refresh();
-    setTimeout(again, seconds * 1000);
-    return refresh;
-  }
-}
-
-async function navigate() {
-  const page = (current = new Page());
-  const main = document.querySelector("main");
-  const [pattern, view] = VIEWS.find(([candidate]) => candidate.test(location.hash.slice(1)));
-  main.setAttribute("aria-busy", "true");
-  let content;
+function content() {
+  const { route, query } = address();
+  const [pattern, view] = VIEWS.find(([candidate]) => candidate.test(route));
   try {
-    const ids = pattern.exec(location.hash.slice(1)).slice(1).map(decodeURIComponent);
+    const ids = pattern.exec(route).slice(1).map(decodeURIComponent);
     const [tenant, inner] = ids;
     document.title = [inner, tenant, "Dayroll"].filter(Boolean).join(" · ");
-    show(document.querySelector("nav"), tenant && link(path`/workspaces/${tenant}`, tenant), inner && h("span", {}, inner));
-    content = await view(page, ...ids);
+    morph(nav, [tenant && link(workspacePath(tenant), tenant), inner && h("span", {}, inner)]);
+    return h("div", { "data-key": route }, view(query, ...ids));
   } catch (error) {
-    content = heading("This cannot be shown", error.message);
+    reportError(error);
+    return heading("This cannot be shown", error.message);
   }
-  if (current !== page) return;
-  show(main, content);
-  main.removeAttribute("aria-busy");
-  scrollTo(0, 0);
 }
 
+function draw() {
+  morph(main, [drawnWithData(content)]);
+  const oldest = oldestOutdated();
+  outdated.hidden = !oldest;
+  if (oldest) {
+    morph(outdated, [`Not up to date: ${oldest.error?.message ?? "waiting for an answer"}. Read ${age(oldest.at)}.`]);
+  }
+}
+
+function navigate() {
+  closeDialog();
+  if (entry) scrolledTo.set(entry, scrollY);
+  if (!history.state) history.replaceState(crypto.randomUUID(), "");
+  entry = history.state;
+  draw();
+  main.focus({ preventScroll: true });
+  scrollTo(0, scrolledTo.get(entry) ?? 0);
+}
+
+history.scrollRestoration = "manual";
 addEventListener("hashchange", navigate);
+addEventListener("querychange", draw);
+keepFresh(draw);
 navigate();

@@ -1,144 +1,88 @@
-// One workspace: its schedules, members, nights, forecast and events.
+// One workspace: its amnesty, schedules, members, sweeps, bulk changes and events.
 
-import { get, getAll, path, post } from "./api.js";
-import { bars } from "./charts.js";
-import { addDays, instant } from "./dates.js";
+import { dayPath, membershipPath, personPath, workspacePath } from "./address.js";
+import { amnesty, bulkChanges, startAmnesty } from "./bad_days.js";
+import { read, write } from "./data.js";
+import { addDays } from "./dates.js";
+import { h } from "./dom.js";
+import { members } from "./members.js";
+import { cell } from "./nights.js";
+import { nextRun, nightTrouble, pause, request, stateBadge } from "./schedule.js";
+import { monthlyReport, sweeps } from "./trends.js";
 import {
-  badge, button, count, errorText, h, heading, link, notify, paged, quiet, section, show, table,
-} from "./dom.js";
-import { cell, trouble } from "./nights.js";
+  actions, badge, button, count, dotted, errorText, heading, link, listPanel, panel, quiet, rowsIn, section, shortId, table,
+} from "./widgets.js";
 
-const FORECAST_ROWS = 6;
+const EVERY = 3;
+const STALE_DAYS = 90;
 
-export async function workspace(page, tenant) {
-  const base = path`/workspaces/${tenant}`;
-  const settings = tenant === "_system" ? null : await get(base);
-  const [schedules, details] = [h("div"), h("div")];
-  let finished;
-
-  async function act(target, done) {
-    await post(target);
-    notify(done);
-    await refresh();
-  }
-
-  function card(s) {
-    if (!s.job) return errorText(s.error); // The schedule is unreadable.
-    const target = base + path`/schedules/${s.job}`;
-    const busy = s.state !== "idle" && `${s.state} now`;
-    return h("div", { class: "schedule", role: "group", "aria-label": s.job },
-      h("div", {},
-        h("strong", {}, s.job), " ", s.ok ? badge("on time", "done") : badge("in trouble", "missed"),
-        quiet([s.error === trouble(s) ? "" : trouble(s), busy, s.next_run_at && `Next run ${instant(s.next_run_at)}`]
-          .filter(Boolean).join(" · "))),
-      h("div", { class: "strip" }, s.nights.map((night) => cell(tenant, night))),
-      h("div", { class: "actions" },
-        s.paused
-          ? button("Resume", () => act(`${target}/resume`, "Resumed. It catches up at the next tick."), "primary")
-          : button("Pause", () => act(`${target}/pause`, "Paused."))),
-      errorText(s.error),
-      s.requests.map((run) => errorText(run.error && `${run.kind} of ${run.business_date}: ${run.error}`)));
-  }
-
-  const refresh = await page.watch(() => get(`${base}/schedules`), 3, async (all) => {
-    show(schedules, section("Schedules", all.map(card)));
-    const sweep = all.find((s) => s.job === "sweep");
-    const progress = sweep && `${sweep.next_date} ${sweep.requests.length}`;
-    if (progress === finished) return;
-    finished = progress;
-    show(details, await panels(base, sweep));
+export function workspace(query, tenant) {
+  const base = workspacePath(tenant);
+  const schedules = read(`${base}/schedules`, { every: EVERY });
+  if (tenant === "_system") return [heading(tenant, "Dayroll's own work"), scheduleSection(base, schedules)];
+  return panel(read(base, { every: EVERY }), (w) => {
+    const sweep = schedules.value?.find((s) => s.job === "sweep");
+    const events = read(`${base}/events`, { rows: rowsIn(query, "events"), every: EVERY });
+    const changes = read(`${base}/changes`, { rows: rowsIn(query, "changes", 5), every: EVERY });
+    // Counts and charts cost a read for each membership, so they follow these cheap signs of change.
+    const signs = [w, sweep && [sweep.today, sweep.next_date, sweep.requests], events.value?.items.slice(0, 10), changes.value?.items[0] ?? changes.value];
+    const view = { query, tenant, base, w, sweep, follows: signs.every(Boolean) ? JSON.stringify(signs) : undefined };
+    const sweepNow = button("Sweep now", () => write("POST", `${base}/sweeps`).then(() => "A sweep is queued."), "primary");
+    return [
+      heading(tenant, about(w), sweep && !w.closed && [startAmnesty(view), sweepNow]),
+      sweep && amnesty(view),
+      scheduleSection(base, schedules),
+      w.memberships && members(view),
+      sweep && sweeps(view),
+      sweep && monthlyReport(view),
+      bulkChanges(view, changes),
+      section("Events", null, listPanel(events, "events", (items) => eventTable(tenant, items))),
+    ];
   });
-
-  return [
-    settings
-      ? heading(tenant, about(settings),
-        button("Sweep now", () => act(`${base}/sweeps`, "A sweep is queued."), "primary"))
-      : heading(tenant, "Dayroll's own work"),
-    schedules,
-    details,
-  ];
 }
 
 function about(w) {
-  const reminders = w.reminder_days.length && `reminders ${w.reminder_days.join(", ")} days before`;
-  return [w.company_id, w.timezone, count(w.grace_days, "grace day"), reminders, w.closed && "closed"]
-    .filter(Boolean).join(" · ");
+  const reminders = w.reminder_days.length > 0 && `reminders ${w.reminder_days.join(", ")} days before`;
+  const brake = w.brake_percent ? `brake at ${w.brake_percent}%` : "brake off";
+  const ofMembers = w.memberships ? [count(w.grace_days, "grace day"), reminders, brake] : ["no memberships"];
+  return dotted(w.company_id, `times are in ${w.timezone}`, ...ofMembers, w.closed && h("strong", {}, "closed"));
 }
 
-async function panels(base, sweep) {
-  const member = (id) => link(base + path`/memberships/${id}`, id);
-  const [roster, chart, coming, log] = await Promise.all(
-    [members(base, member), sweep && changes(base, sweep), sweep && forecast(base, member), events(base, member)]);
-  return [
-    section("Members", roster),
-    h("div", { class: "columns" }, section("Changes per night", chart), section("Forecast: 14 nights", coming)),
-    section("Events", log),
-  ];
+function scheduleSection(base, schedules) {
+  return section("Schedules", null, panel(schedules, (all) => {
+    const jobs = all.filter((s) => s.job && s.job !== "sweep");
+    const range = jobs.length > 0 && { first: addDays(jobs[0].today, -STALE_DAYS), last: jobs[0].today };
+    const follows = JSON.stringify(jobs.map((s) => [s.next_date, s.requests]));
+    const stale = range ? read(`${base}/stale`, { query: range, every: 30, follows }) : {};
+    if (!all.length) return quiet("It has no job yet.");
+    return [
+      stale.error && errorText(`Stale stages cannot be read: ${stale.error.message}.`),
+      all.map((s) => (s.job ? card(s, (stale.value ?? []).filter((stage) => s.stages.includes(stage.pipeline_stage))) : errorText(s.error))),
+    ];
+  }));
 }
 
-async function members(base, member) {
-  const counts = await get(`${base}/counts`);
-  const list = h("div");
-  const tiles = Object.entries(counts).map(([status, number]) => {
-    const tile = button([h("b", {}, number.toLocaleString("en")), badge(status)], () => choose(status), "tile");
-    return Object.assign(tile, { value: status });
-  });
-
-  async function choose(status) {
-    for (const tile of tiles) tile.setAttribute("aria-pressed", tile.value === status);
-    show(list, await paged(`${base}/memberships`, { status, limit: 8 }, (items) =>
-      table(["Membership", "Member", "Plan", "Covered through", "Access through"],
-        items.map((m) => [member(m.membership_id), m.member_id, m.plan, m.covered_through ?? "–", m.access_through ?? "–"]),
-        `No membership is ${status}.`)));
-  }
-
-  await choose("active");
-  const onsubmit = (event) => {
-    event.preventDefault();
-    location.hash = base + path`/memberships/${event.target.elements.wanted.value.trim()}`;
-  };
-  const label = "Open a membership by its id";
-  const finder = h("form", { onsubmit }, h("input", { name: "wanted", required: "", placeholder: label, "aria-label": label }));
-  return [h("div", { class: "tools" }, h("div", { class: "tiles" }, tiles), finder), list];
+function card(s, stale) {
+  const dates = [...new Set(stale.map((stage) => stage.business_date))];
+  const night = (one) => cell(s.tenant_id, one, { isLast: one === s.nights.at(-1), isStale: dates.includes(one.business_date) });
+  const latest = dates.slice(-6).map((date) => link(dayPath(s.tenant_id, date), date));
+  return h("div", { class: "schedule", role: "group", "aria-label": s.job, "data-key": s.job },
+    h("div", { class: "summary" },
+      h("div", {}, h("strong", {}, s.job), " ", stateBadge(s), nextRun(s)),
+      h("div", { class: "strip" }, s.nights.map(night)),
+      actions(pause(s))),
+    nightTrouble(s),
+    h("div", {}, s.requests.map((run) => request(s, run))),
+    dates.length > 0 && h("p", { class: "stale-note" }, `Stale on ${count(dates.length, "date")}, the latest being `, dotted(...latest)));
 }
 
-async function changes(base, sweep) {
-  const last = addDays(sweep.next_date, -1);
-  const dates = [...Array(14).keys()].map((n) => addDays(last, n - 13));
-  const batches = await getAll(`${base}/batches`, { first: dates[0], last, pipeline_stage: sweep.stages[0] });
-  if (!batches.length) return quiet("No sweep has run yet.");
-  const changed = new Map();
-  for (const { business_date, details_json } of batches) {
-    changed.set(business_date, (changed.get(business_date) ?? 0) + (JSON.parse(details_json).changed ?? 0));
-  }
-  const nights = dates.map((date) => ({ date, value: changed.get(date) ?? null }));
-  return bars(nights, "Memberships whose status each night's sweeps changed");
-}
-
-async function forecast(base, member) {
-  const { nights, items } = await get(`${base}/forecast`, { limit: FORECAST_ROWS });
-  const more = nights.reduce((sum, night) => sum + night.changes, 0) - items.length;
-  const what = (c) => (c.status === c.previous_status ? c.events.join(", ") : [badge(c.previous_status), " → ", badge(c.status)]);
-  return [
-    table(["Night", "Membership", "If no one renews"],
-      items.map((c) => [c.business_date, member(c.membership_id), what(c)]),
-      "Nothing will change."),
-    more > 0 &&
-      quiet(`And ${more} more, which `, h("code", {}, "dayroll forecast"), " lists."),
-  ];
-}
-
-function events(base, member) {
+function eventTable(tenant, items) {
   const about = (e) => {
-    if (e.membership_id) return member(e.membership_id);
+    if (e.membership_id) return shortId(e.membership_id, membershipPath(tenant, e.membership_id));
+    if (e.member_id) return shortId(e.member_id, personPath(tenant, e.member_id));
     const name = e.pipeline_stage ?? e.job;
-    return name ? link(`${base}/days/${e.business_date}`, name) : e.member_id;
+    return name && link(dayPath(tenant, e.business_date), name);
   };
-  const row = (e) => [
-    e.detected_on ?? e.business_date,
-    e.type,
-    about(e),
-    e.status && badge(e.status),
-  ];
-  return paged(`${base}/events`, {}, (items) => table(["Date", "Event", "About", "Status"], items.map(row), "No events yet."));
+  const row = (e) => [e.detected_on ?? e.business_date, e.type, about(e), e.status && badge(e.status)];
+  return table(["Date", "Event", "About", "Status"], items.map(row), "No events yet.");
 }
