@@ -52,7 +52,7 @@ def readable(field: str, cell: str) -> str:
     """Return a cell's text. Raises if it is a spreadsheet's error or has undecodable bytes."""
     if is_undecoded(cell):
         raise undecoded(field, cell)
-    if cell[:1] not in "#'=":
+    if not cell.startswith(("#", "'", "=")):
         return cell
     if _ERROR.fullmatch(cell):
         raise InvalidInput(f"{field} is the error {cell!r}; mend the cell and save the file again")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,7 @@ Score = Callable[[list[str]], int]  # Counts the known headers in a row.
 _TITLE_ROWS = 50
 _SURELY_A_HEADER = 3
 _CHUNK_ROWS = 1000
+_CELLS_CACHED = 1 << 14
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|count|summe|gesamt)(?: members| rows| records)?:?[\d ,.()]*"
     r"|[\d,.]+ (?:rows|records|members)|(?:generated|exported|printed)(?::| on| at| by).*",
@@ -107,8 +108,10 @@ def _may_hold_rows(rows: Iterator[Row], start: _Start) -> bool:
 
 def _filled(rows: Iterator[Row]) -> Iterator[Row]:
     """Trim each cell, and drop empty rows and the empty cells that end a row."""
+    # The cache makes equal cells, such as dates and plans, share one string in memory.
+    cached_trim = lru_cache(maxsize=_CELLS_CACHED)(trim)
     for number, untrimmed in rows:
-        cells = list(map(trim, untrimmed))
+        cells = list(map(cached_trim, untrimmed))
         while cells and not cells[-1]:
             cells.pop()
         if cells:

@@ -1,6 +1,7 @@
 """One membership, from its rows in a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from itertools import count
 from types import MappingProxyType
@@ -12,7 +13,7 @@ from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Cancellation, Facts, Term, removed_rejoin, sorted_terms
 from dayroll.memberships.roster.households import household_of
 from dayroll.memberships.roster.records import FileMembership
-from dayroll.memberships.roster.rows import RosterRow
+from dayroll.memberships.roster.rows import NOT_EXPORTED, RosterRow
 from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
 
 _NO_DENIALS: Mapping[str, StatedStatus] = MappingProxyType({})
@@ -21,9 +22,29 @@ _NO_DENIALS: Mapping[str, StatedStatus] = MappingProxyType({})
 def combine_rows(rows: Sequence[RosterRow], today: date) -> FileMembership:
     """`rows` are in the file's order."""
     rows, people, left, is_uneven = household_of(rows, today)
-    terms, denying_statuses = _terms([row for row in rows if not row.exported.is_removed])
+    terms, denying_statuses = _terms(rows)
+    first = rows[0]
+    member_id = people[0] if people else first.membership_id
+    dependants = tuple(sorted({*people[1:], *first.exported.dependants}))
+    facts = Facts(member_id, terms=terms, dependants=dependants)
+    if first.exported is not NOT_EXPORTED:
+        facts = _with_exported_fields(facts, rows)
+    return FileMembership(
+        first.line_number,
+        first.membership_id,
+        facts,
+        bool(people),
+        denying_statuses,
+        first.exported.sequence,
+        first.exported.blocks,
+        left,
+        is_uneven,
+    )
+
+
+def _with_exported_fields(facts: Facts, rows: Sequence[RosterRow]) -> Facts:
+    """Add what only an export states. Where rows differ, the one that starts last is taken."""
     latest_first = sorted(rows, key=lambda row: row.term.starts_on, reverse=True)
-    member_id = people[0] if people else None
     exported = [row.exported for row in latest_first]
     removed = [row.term for row in rows if row.exported.is_removed]
 
@@ -31,29 +52,18 @@ def combine_rows(rows: Sequence[RosterRow], today: date) -> FileMembership:
         ended = (row.term_id for row in exported if row.term_id and last_day in row.rejoin_ended)
         return Cancellation(last_day, tuple(sorted(ended)))
 
-    first = rows[0]
-    facts = Facts(
-        member_id or first.membership_id,
-        None,
-        terms,
-        tuple(sorted({term.term_id for term in removed})),
-        next((row.freezes for row in exported if row.freezes), ()),
-        next((cancellation(row.cancelled_after) for row in exported if row.cancelled_after), None),
-        next((tuple(map(cancellation, row.earlier)) for row in exported if row.earlier), ()),
-        sorted_terms(removed_rejoin(t.term_id, t.starts_on) for t in removed if t.rejoin),
-        tuple(sorted({*people[1:], *first.exported.dependants})),
-        next((row.credits for row in exported if row.credits), ()),
-    )
-    return FileMembership(
-        first.line_number,
-        first.membership_id,
+    cancelled_after = next((row.cancelled_after for row in exported if row.cancelled_after), None)
+    earlier = next((row.earlier for row in exported if row.earlier), ())
+    return replace(
         facts,
-        bool(member_id),
-        denying_statuses,
-        first.exported.sequence,
-        first.exported.blocks,
-        left,
-        is_uneven,
+        removed=tuple(sorted({term.term_id for term in removed})),
+        freezes=next((row.freezes for row in exported if row.freezes), ()),
+        cancellation=cancellation(cancelled_after) if cancelled_after else None,
+        earlier=tuple(map(cancellation, earlier)),
+        removed_rejoins=sorted_terms(
+            removed_rejoin(term.term_id, term.starts_on) for term in removed if term.rejoin
+        ),
+        credits=next((row.credits for row in exported if row.credits), ()),
     )
 
 
@@ -73,14 +83,12 @@ def renewed_through(rows: Sequence[RosterRow], period: str, today: date) -> list
 def _terms(rows: Sequence[RosterRow]) -> tuple[tuple[Term, ...], Mapping[str, StatedStatus]]:
     terms: dict[str, Term] = {}
     denying_statuses: dict[str, StatedStatus] = {}
-    seen = set()
     # Terms that start on the same day get a suffix to their id. Taking the longest first gives each
     # term the same id however the file's rows are ordered.
-    for row in sorted(rows, key=_longest_first) if rows[1:] else rows:
-        term, status = row.term, row.status
-        if (identity := (term._replace(plan=None), status[:2])) in seen:
+    for row in _distinct_longest_first(rows):
+        if row.exported.is_removed:
             continue
-        seen.add(identity)
+        term, status = row.term, row.status
         if term.term_id in terms:
             if row.exported.term_id:
                 raise InvalidInput(f"term {term.term_id!r} is given twice, differently")
@@ -89,6 +97,17 @@ def _terms(rows: Sequence[RosterRow]) -> tuple[tuple[Term, ...], Mapping[str, St
         if status.meaning is not FileStatus.ACTIVE:
             denying_statuses[term.term_id] = status
     return sorted_terms(terms.values()), denying_statuses or _NO_DENIALS
+
+
+def _distinct_longest_first(rows: Sequence[RosterRow]) -> Iterable[RosterRow]:
+    """Sort rows, and drop each that repeats another's term and status, whatever its plan."""
+    if len(rows) == 1:
+        return rows
+    distinct: dict[object, RosterRow] = {}
+    for row in sorted(rows, key=_longest_first):
+        term, status = row.term._replace(plan=None), row.status
+        distinct.setdefault((term, status.meaning, status.last_day, row.exported.is_removed), row)
+    return distinct.values()
 
 
 def _longest_first(row: RosterRow) -> tuple[int, date, str]:

@@ -1,5 +1,9 @@
 """A whole roster file, checked before anything is done with it."""
 
+import gc
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -59,39 +63,71 @@ def parse_roster(
     if is_export and all(cell[4:5] == "-" for cell in dated["starts_on"].values):
         options = replace(options, years="as-written")  # No spreadsheet has respelt the dates.
     dates = DateColumns(dated, layout.sheet.line_numbers, options, today, findings)
-    reader = RowReader(layout, options, TermDates(dates, options, is_export), rules_of, findings)
-    rows = list(reader.rows(tenant_id))
-    held: dict[tuple[str, str], list[RosterRow]] = {}
-    for row in rows:
-        held.setdefault((row.tenant_id, row.membership_id), []).append(row)
-
+    term_dates = TermDates(dates, options, is_export)
+    reader = RowReader(layout, tenant_id, options, term_dates, rules_of, findings)
     checks_people = not (options.shared_ids or is_export)
-    if checks_people:
-        questions.ask_about_shared_ids(held.values(), layout, findings)
-    if not (options.ends or is_export) and "ends_on" in layout.fields:
-        questions.ask_about_shared_boundaries(rows, findings)
-    if not options.trust:
-        questions.ask_whether_dates_or_statuses_hold(held.values(), reader.rules, options, findings)
-    if not options.cancelled:
-        questions.ask_when_cancellations_apply(rows, reader.rules, findings)
-
-    renewal = options.period if options.trust == "status" else None
-    tenants: dict[str, dict[str, FileMembership]] = {}
-    for (tenant, membership_id), own in held.items():
-        if renewal and questions.is_active_but_lapsed(own, rules := reader.rules[tenant]):
-            own = renewed_through(own, renewal, rules.today)
-        try:
-            tenants.setdefault(tenant, {})[membership_id] = combine_rows(
-                own, reader.rules[tenant].today
+    with _garbage_collection_paused():
+        rows = list(reader.rows())
+        memberships = _group_by_membership(rows)
+        if checks_people:
+            questions.ask_about_shared_ids(memberships, layout, findings)
+        if not (options.ends or is_export) and "ends_on" in layout.fields:
+            questions.ask_about_shared_boundaries(rows, findings)
+        if not options.trust:
+            questions.ask_whether_dates_or_statuses_hold(
+                memberships, reader.rules, options, findings
             )
-        except InvalidInput as error:
-            findings.add(error, own[-1].line_number)
+        if not options.cancelled:
+            questions.ask_when_cancellations_apply(rows, reader.rules, findings)
+        del rows  # `memberships` now has the only reference to each row, so combining frees it.
+        tenants = _combine_all(memberships, reader.rules, options, findings)
     reading = layout.reading(reader.skipped, dates.order)
     skipped = sum(map(len, reading.skipped.values()))
     other_id = questions.id_columns_answer(layout) if checks_people else None
     states_households = options.shared_ids and "member_id" in layout.fields
     fields = frozenset([*layout.fields, *["dependant_ids"] * states_households])
     return Roster(tenants, reader.timezones, fields, skipped, reading, options, other_id)
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Rows have no reference cycles, and searching them for some takes a fifth of a large read."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _group_by_membership(rows: Iterable[RosterRow]) -> deque[list[RosterRow]]:
+    groups: dict[tuple[str, str], list[RosterRow]] = {}
+    for row in rows:
+        groups.setdefault((row.tenant_id, row.membership_id), []).append(row)
+    return deque(groups.values())
+
+
+def _combine_all(
+    memberships: deque[list[RosterRow]],
+    rules: Mapping[str, LocalRules],
+    options: FileOptions,
+    findings: Findings,
+) -> dict[str, dict[str, FileMembership]]:
+    """Empties `memberships` as it goes, so that a large file is not in memory twice."""
+    renewal = options.period if options.trust == "status" else None
+    tenants: dict[str, dict[str, FileMembership]] = {}
+    while memberships:
+        rows = memberships.popleft()
+        tenant, membership_id = rows[0].tenant_id, rows[0].membership_id
+        today = rules[tenant].today
+        if renewal and questions.is_active_but_lapsed(rows, rules[tenant]):
+            rows = renewed_through(rows, renewal, today)
+        try:
+            tenants.setdefault(tenant, {})[membership_id] = combine_rows(rows, today)
+        except InvalidInput as error:
+            findings.add(error, rows[-1].line_number)
+    return tenants
 
 
 def _layout(path: Path, tenant_id: str | None, options: FileOptions, findings: Findings) -> Layout:

@@ -45,27 +45,29 @@ def _has_several_people(rows: Rows) -> bool:
     people = {row.person for row in rows} - {""} if members <= {membership_id} else members
     if len(members) > 1 or len(people) > 1 or is_placeholder(membership_id):
         return True
-    spans = [row.term[1:3] for row in rows if not row.exported.term_id]
-    edges = sorted(
-        edge
-        for first, last in spans
-        for edge in [(day_number(first), 1), (day_number(last) + 1, -1)]
-    )
-    return max(accumulate(step for _, step in edges), default=0) > _MAX_OVERLAP
+    return len(rows) > _MAX_OVERLAP and _most_terms_at_once(rows) > _MAX_OVERLAP
+
+
+def _most_terms_at_once(rows: Rows) -> int:
+    terms = [row.term for row in rows if not row.exported.term_id]
+    starts = [(day_number(term.starts_on), 1) for term in terms]
+    ends = [(day_number(term.ends_on) + 1, -1) for term in terms]
+    return max(accumulate(step for _, step in sorted(starts + ends)), default=0)
 
 
 def ask_about_shared_boundaries(rows: Rows, findings: Findings) -> None:
     """Where a person's term starts on the day that another ends, an end may be exclusive."""
-
-    def holder(row: RosterRow) -> tuple[str, str]:
-        return row.tenant_id, row.member_id or row.person or row.membership_id
-
-    if len(set(map(holder, rows))) == len(rows):
+    holders = [(row.tenant_id, row.member_id or row.person or row.membership_id) for row in rows]
+    if len(set(holders)) == len(rows):
         return
-    starts = {(holder(row), day_number(row.term.starts_on)) for row in rows}
-    ends = [(r, holder(r), day_number(r.term.ends_on)) for r in rows if r.term[1] != r.term[2]]
-    shared = [row for row, who, last in ends if (who, last) in starts]
-    adjoining = sum((who, last + 1) in starts for _, who, last in ends)
+    starts = set(zip(holders, (day_number(row.term.starts_on) for row in rows), strict=True))
+    shared, adjoining = [], 0
+    for holder, row in zip(holders, rows, strict=True):
+        if row.term.starts_on != row.term.ends_on:
+            last_day = day_number(row.term.ends_on)
+            if (holder, last_day) in starts:
+                shared.append(row)
+            adjoining += (holder, last_day + 1) in starts
     if shared and len(shared) >= adjoining:
         findings.ask(
             f"a term ends on {shared[0].term.ends_on}, the day that the same person's next starts; "
@@ -90,7 +92,7 @@ def ask_when_cancellations_apply(
 
 
 def is_active_but_lapsed(rows: Rows, rules: LocalRules) -> bool:
-    latest = max(rows, key=lambda row: day_number(row.term.ends_on)) if rows[1:] else rows[0]
+    latest = max(rows, key=lambda row: day_number(row.term.ends_on))
     grace = rules.grace_days if latest.term.grace_days is None else latest.term.grace_days
     has_lapsed = day_number(latest.term.ends_on) + grace < day_number(rules.today)
     return latest.status.claims_rights and has_lapsed

@@ -1,8 +1,9 @@
 """The rows of a roster file, as typed values."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from dayroll.clock import check_zone
@@ -23,7 +24,7 @@ from dayroll.memberships.roster.status_words import (
     StatedStatus,
     StatusReader,
 )
-from dayroll.memberships.roster.term_dates import TermDates
+from dayroll.memberships.roster.term_dates import DATE_FIELDS, TermDates
 
 # Gives a tenant's rules. The second argument is the zone that the file states, if any.
 RulesOf = Callable[[str, str | None], LocalRules]
@@ -57,7 +58,20 @@ class RosterRow(NamedTuple):
     exported: Exported
 
 
-_NOT_EXPORTED = Exported()
+class _Details(NamedTuple):
+    """A row's workspace, dates and status. Many rows of a file have the same."""
+
+    tenant_id: str
+    starts_on: date
+    ends_on: date | None
+    status: StatedStatus
+    exported: Exported
+    questions: tuple[Question, ...]
+
+
+NOT_EXPORTED = Exported()
+_DETAIL_FIELDS = {"timezone", *DATE_FIELDS, *STATUS_FIELDS, *EXPORT_FIELDS, *LIST_FIELDS}
+_CACHE_SIZE = 1 << 16
 _SKIPPED_BY_STATUS = "--status WORD=skip"
 
 
@@ -66,10 +80,16 @@ def is_placeholder(id_cell: str) -> bool:
     return id_cell == "0" or is_blank(id_cell)
 
 
+def _optional(field: str, cell: str | None) -> str:
+    """Return a cell's text, which is empty if the cell is blank or the file has no such column."""
+    return "" if not cell or is_blank(cell) else readable(field, cell)
+
+
 class RowReader:
     def __init__(
         self,
         layout: Layout,
+        default_tenant: str | None,
         options: FileOptions,
         dates: TermDates,
         rules_of: RulesOf,
@@ -80,20 +100,27 @@ class RowReader:
         self.skipped: dict[str, list[int]] = {}
         self._layout, self._dates, self._findings = layout, dates, findings
         self._rules_of, self._statuses = rules_of, StatusReader(options)
-        self._is_export = is_export(layout)
+        self._default_tenant, self._is_export = default_tenant, is_export(layout)
         self._status_fields = [field for field in STATUS_FIELDS if field in layout.fields]
-        self._has_export_fields = any(
-            field in layout.fields for field in (*EXPORT_FIELDS, *LIST_FIELDS)
-        )
+        self._detail_fields = ["tenant_id", *(_DETAIL_FIELDS & layout.fields.keys())]
+        self._has_export_fields = not layout.fields.keys().isdisjoint(EXPORT_FIELDS + LIST_FIELDS)
+        # Rows mostly differ only in their ids. Equal cells are parsed once, and share the result.
+        self._details = lru_cache(_CACHE_SIZE)(self._read_details)
+        self._term = lru_cache(_CACHE_SIZE)(self._read_term)
         self._status = cache(self._read_status)
 
-    def rows(self, default_tenant: str | None) -> Iterator[RosterRow]:
+    def rows(self) -> Iterator[RosterRow]:
         """Yield each row that can be read. The cause of any other goes to the findings."""
-        fields, numbers = self._layout.fields, self._layout.sheet.line_numbers
-        lines = zip(*(column.cells for column in fields.values()), strict=True)
-        for index, (number, line) in enumerate(zip(numbers, lines, strict=True)):
+        lines = zip(
+            self._layout.sheet.line_numbers,
+            zip(*map(self._cells, self._detail_fields), strict=True),
+            *map(self._cells, ("membership_id", "member_id", "person", "grace_days", "plan")),
+            strict=True,
+        )
+        for index, line in enumerate(lines):
+            number = line[0]
             try:
-                row = self._read(number, dict(zip(fields, line, strict=True)), default_tenant)
+                row = self._read_row(*line)
             except InvalidInput as error:
                 self._findings.add(error, number)
                 continue
@@ -105,20 +132,53 @@ class RowReader:
             else:
                 yield row
 
+    def _cells(self, field: str) -> Iterable[str]:
+        """Return a field's cell in each row. They are empty if the file has no such column."""
+        column = self._layout.fields.get(field)
+        return column.cells if column else repeat("", len(self._layout.sheet.line_numbers))
+
     def _has_one_cell(self, index: int) -> bool:
         columns = self._layout.sheet.columns
         return len(columns) > 2 and sum(bool(column.cells[index]) for column in columns) == 1
 
-    def _read(
-        self, number: int, cells: Mapping[str, str], default_tenant: str | None
+    def _read_row(
+        self,
+        number: int,
+        detail_cells: tuple[str, ...],
+        membership_id: str,
+        member_id: str,
+        person: str,
+        grace_days: str,
+        plan: str,
     ) -> RosterRow | str:
         """Return the row, or the reason for which it is left out."""
-        tenant = self._tenant(cells, default_tenant)
+        details = self._details(detail_cells)
+        if isinstance(details, str):
+            return details
+        tenant, starts_on, ends_on, status, exported, questions = details
+        for question in questions:
+            self._findings.add(question, number)
+        term = self._term(starts_on, ends_on, grace_days, plan, exported)
+        return RosterRow(
+            number,
+            tenant,
+            self._membership_id(membership_id),
+            self._optional_id("member_id", member_id),
+            person.casefold() if person and not is_blank(person) else "",
+            term,
+            status,
+            exported,
+        )
+
+    def _read_details(self, detail_cells: tuple[str, ...]) -> _Details | str:
+        """Return the details, or the reason for which a row that has them is left out."""
+        cells = dict(zip(self._detail_fields, detail_cells, strict=True))
+        tenant = self._tenant(cells)
         rules = self.rules[tenant]
-        said = tuple([cells[field] for field in self._status_fields])
-        if said and self._status(said, None, rules)[0].meaning is FileStatus.SKIP:
+        status_cells = tuple([cells[field] for field in self._status_fields])
+        if status_cells and self._status(status_cells, None, rules)[0].meaning is FileStatus.SKIP:
             return _SKIPPED_BY_STATUS
-        exported = self._exported(cells) if self._has_export_fields else _NOT_EXPORTED
+        exported = self._exported(cells) if self._has_export_fields else NOT_EXPORTED
         start, end = cells.get("starts_on"), cells.get("ends_on")
         if exported.is_removed:
             dates = self._dates.read(start, start, rules) if exported.rejoin else None
@@ -127,14 +187,22 @@ class RowReader:
         if isinstance(dates, str):
             return dates
         starts_on, ends_on, questions = dates or (rules.today, None, ())
-        status, status_questions = self._status(said, starts_on, rules)
-        if status.meaning is FileStatus.SKIP:  # This answer depended on the start.
+        status, status_questions = self._status(status_cells, starts_on, rules)
+        if status.meaning is FileStatus.SKIP:  # Some statuses depend on the row's start.
             return _SKIPPED_BY_STATUS
-        for question in questions + status_questions:
-            self._findings.add(question, number)
-        grace = self._optional("grace_days", cells)
-        plan = readable("plan", cells.get("plan", ""))
-        term = Term(
+        return _Details(tenant, starts_on, ends_on, status, exported, questions + status_questions)
+
+    def _read_term(
+        self,
+        starts_on: date,
+        ends_on: date | None,
+        grace_cell: str,
+        plan_cell: str,
+        exported: Exported,
+    ) -> Term:
+        grace = _optional("grace_days", grace_cell)
+        plan = readable("plan", plan_cell)
+        return Term(
             exported.term_id or starts_on.isoformat(),
             starts_on,
             ends_on,
@@ -143,22 +211,12 @@ class RowReader:
             exported.cut_after,
             (plan if self._is_export else " ".join(plan.split())) or None,
         ).checked()
-        return RosterRow(
-            number,
-            tenant,
-            self._membership_id(cells["membership_id"]),
-            self._optional_id("member_id", cells),
-            "" if is_blank(person := cells.get("person", "")) else person.casefold(),
-            term,
-            status,
-            exported,
-        )
 
-    def _tenant(self, cells: Mapping[str, str], default: str | None) -> str:
-        tenant = readable("tenant_id", cells.get("tenant_id", "")) or default
+    def _tenant(self, cells: Mapping[str, str]) -> str:
+        tenant = readable("tenant_id", cells["tenant_id"]) or self._default_tenant
         if tenant is None:
             raise InvalidInput("tenant_id is blank")
-        if zone_name := self._optional("timezone", cells):
+        if zone_name := _optional("timezone", cells.get("timezone")):
             zone_name = check_zone(zone_name)
             if self.timezones.setdefault(tenant, zone_name) != zone_name:
                 raise InvalidInput(f"{tenant!r} is in {self.timezones[tenant]} on an earlier line")
@@ -167,14 +225,14 @@ class RowReader:
         return tenant
 
     def _read_status(
-        self, said: tuple[str, ...], starts_on: date | None, rules: LocalRules
+        self, status_cells: tuple[str, ...], starts_on: date | None, rules: LocalRules
     ) -> tuple[StatedStatus, tuple[Question, ...]]:
         """A word that is not known counts as active, so that the rest of its row is checked."""
 
         def read_date(field: str, cell: str) -> date | None:
             return self._dates.optional(field, cell, rules.timezone)
 
-        cells = dict(zip(self._status_fields, said, strict=True))
+        cells = dict(zip(self._status_fields, status_cells, strict=True))
         try:
             return self._statuses.read(cells, read_date, starts_on or date.min, rules.today), ()
         except Question as question:
@@ -190,42 +248,37 @@ class RowReader:
         advice = f", or use {column_answer('membership_id', others)}" if others else ""
         raise InvalidInput(f"membership_id is blank; fill it in{advice}")
 
-    def _optional(self, field: str, cells: Mapping[str, str]) -> str | None:
-        cell = cells.get(field)
-        return None if not cell or is_blank(cell) else readable(field, cell)
-
-    def _optional_id(self, field: str, cells: Mapping[str, str]) -> str | None:
+    def _optional_id(self, field: str, cell: str | None) -> str | None:
         """In an export, NA and 0 are ids. In any other file they are blanks."""
-        cell = cells.get(field)
         if not cell or (not self._is_export and is_placeholder(cell)):
             return None
         return check_id(field, as_id(field, cell, self._is_export))
 
     def _exported(self, cells: Mapping[str, str]) -> Exported:
+        def text(field: str) -> str:
+            return _optional(field, cells.get(field))
+
         def dates(field: str) -> tuple[date, ...]:
-            parts = (self._optional(field, cells) or "").split("&")
+            parts = text(field).split("&")
             return tuple(filter(None, (self._dates.optional(field, p.strip()) for p in parts)))
 
-        def is_yes(field: str) -> bool:
-            return bool(as_flag(self._optional(field, cells) or ""))
-
-        term_id = self._optional_id("term_id", cells)
+        term_id = self._optional_id("term_id", cells.get("term_id"))
         return Exported(
             term_id,
-            bool(term_id) and is_yes("term_removed"),
-            is_yes("rejoin"),
+            bool(term_id and as_flag(text("term_removed"))),
+            bool(as_flag(text("rejoin"))),
             min(dates("cut_after"), default=None),
             dates("rejoin_ended"),
             dates("earlier_cancellations"),
             min(dates("cancelled_after"), default=None),
-            self._freezes(self._optional("freezes", cells)),
-            whole_number("event_sequence", self._optional("event_sequence", cells) or "0"),
-            list_cells.parse_dependants(self._optional("dependant_ids", cells)),
-            list_cells.parse_credits(self._optional("day_credits", cells)),
-            list_cells.parse_blocks(self._optional("member_blocks", cells)),
+            self._freezes(text("freezes")),
+            whole_number("event_sequence", text("event_sequence") or "0"),
+            list_cells.parse_dependants(text("dependant_ids")),
+            list_cells.parse_credits(text("day_credits")),
+            list_cells.parse_blocks(text("member_blocks")),
         )
 
-    def _freezes(self, text: str | None) -> tuple[Freeze, ...]:
+    def _freezes(self, text: str) -> tuple[Freeze, ...]:
         """Parse a cell such as `2026-06-10..2026-06-19 & 2026-09-01.. uncredited`."""
         freezes = []
         for part in text.split("&") if text else ():
