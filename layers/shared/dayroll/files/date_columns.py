@@ -25,6 +25,10 @@ _IN_UTC = re.compile(r"(?<![a-z])(?:utc|gmt)\W*$", re.IGNORECASE)
 _NOT_A_DATE = Spelling({})
 
 
+def _in_words(order: DateOrder) -> str:
+    return order.replace("-", " ")
+
+
 class DateColumns:
     def __init__(
         self,
@@ -63,9 +67,7 @@ class DateColumns:
         """Return a cell's date in the workspace's zone, or date.max for the year 9999."""
         spelling = self._spellings.get(cell) or parse_spelling(cell)
         if (day := spelling.days.get(self.order or DateOrder.DAY_FIRST)) is None:
-            how = (
-                f" with the {self.order.replace('-', ' ')}" if spelling.days and self.order else ""
-            )
+            how = f" with the {_in_words(self.order)}" if spelling.days and self.order else ""
             raise InvalidInput(f"{field} {readable(field, cell)!r:.60} is not a date{how}")
         if day.year == date.max.year and field != "starts_on":
             return date.max
@@ -117,7 +119,11 @@ class DateColumns:
         if not unclear:
             return None
         fitting = [order for order in DateOrder if all(order in d for d in unclear.values())]
-        if len(fitting) > 1 and DateOrder.YEAR_FIRST in fitting and self._year_first_is_absurd():
+        if (
+            len(fitting) > 1
+            and DateOrder.YEAR_FIRST in fitting
+            and self._year_first_reverses_terms()
+        ):
             fitting.remove(DateOrder.YEAR_FIRST)
         if not fitting:
             return self._report_mixed_orders(unclear)
@@ -128,7 +134,7 @@ class DateColumns:
                 break
         return fitting[0]
 
-    def _year_first_is_absurd(self) -> bool:
+    def _year_first_reverses_terms(self) -> bool:
         """Whether more terms would end before they start than under the other orders."""
         if not {"starts_on", "ends_on"} <= self._columns.keys():
             return False
@@ -145,7 +151,7 @@ class DateColumns:
         """Return the order that fits the most dates. Each other date is its row's error."""
         order = max(DateOrder, key=lambda order: sum(order in days for days in unclear.values()))
         proof = min((c for c in unclear if order in unclear[c]), key=lambda c: len(unclear[c]))
-        cause = f"{proof!r} has the {order.replace('-', ' ')}; write all dates one way"
+        cause = f"{proof!r} has the {_in_words(order)}; write all dates one way"
         self._findings.add(InvalidInput(cause), self._line_of(proof))
         return order
 

@@ -66,10 +66,15 @@ def parse_spelling(text: str) -> Spelling:
     return Spelling({})
 
 
+def parses_as_date(text: str) -> bool:
+    """Whether text can be read as a date, even if it is a plain number such as 46000."""
+    return bool(parse_spelling(text).days)
+
+
 def looks_like_date(text: str) -> bool:
     """Whether text is a date and no plain number, which could as well be an id or an amount."""
     has_numbers = len(re.findall(r"\d+", text[:80])) > 1 and not _SERIAL.fullmatch(text)
-    return has_numbers and bool(parse_spelling(text).days)
+    return has_numbers and parses_as_date(text)
 
 
 def _in_any_order(moment: datetime) -> Spelling:

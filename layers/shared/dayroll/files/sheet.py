@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dayroll.errors import InvalidInput
 from dayroll.files import limits, workbooks
 from dayroll.files.cells import fold, is_blank, trim
-from dayroll.files.dates import looks_like_date, parse_spelling
+from dayroll.files.dates import looks_like_date, parses_as_date
 from dayroll.files.findings import BadFile, Findings, Question, answer
 from dayroll.files.options import FileOptions
 from dayroll.files.text_tables import SEPARATORS, Row, Tables, TextFile
@@ -54,12 +54,17 @@ class Sheet(NamedTuple):
 
 
 class _Start(NamedTuple):
-    """Where a table starts. The best start is the greatest."""
+    """Where a table starts."""
 
     known_headers: int
     width: int
     line_number: int = 0
     header: list[str] = []  # noqa: RUF012 (a tuple's default)
+
+    @property
+    def fit(self) -> tuple[int, int]:
+        """The start with the greatest fit is the best."""
+        return self.known_headers, self.width
 
 
 def read_sheet(path: Path, score: Score, options: FileOptions, findings: Findings) -> Sheet:
@@ -76,12 +81,12 @@ def read_sheet(path: Path, score: Score, options: FileOptions, findings: Finding
     else:
         tables = text.separations()
     starts = {name: _find_start(rows(), score) for name, rows in tables.items()}
-    best = max(starts, key=lambda name: starts[name][:2])
+    best = max(starts, key=lambda name: starts[name].fit)
     start, max_width = starts[best], limits.MAX_COLUMNS
     if start.header and best in SEPARATORS:
         # More cells than the header has, even empty ones, mean a separator that was not quoted.
         max_width = next(len(cells) for n, cells in tables[best]() if n == start.line_number)
-    return _read_body(_filled(tables[best]()), start, max_width, findings)
+    return _read_body(_trimmed_rows(tables[best]()), start, max_width, findings)
 
 
 def _one_sheet(tables: Tables, score: Score, chosen: str | None) -> Tables:
@@ -93,7 +98,7 @@ def _one_sheet(tables: Tables, score: Score, chosen: str | None) -> Tables:
     if len(names) > 1:
         starts = {name: _find_start(tables[name](), score) for name in names}
         names = [name for name in names if _may_hold_rows(tables[name](), starts[name])] or [
-            max(names, key=lambda name: starts[name][:2])
+            max(names, key=lambda name: starts[name].fit)
         ]
     if len(names) > 1:
         raise Question("several sheets fit; choose one", answer("sheet", names)).refusal()
@@ -102,11 +107,13 @@ def _one_sheet(tables: Tables, score: Score, chosen: str | None) -> Tables:
 
 def _may_hold_rows(rows: Iterator[Row], start: _Start) -> bool:
     """Whether a sheet has known headers or a row with dates, unlike a sheet of notes."""
-    wide = (cells for _, cells in islice(_filled(rows), _TITLE_ROWS) if sum(map(bool, cells)) > 2)
+    wide = (
+        cells for _, cells in islice(_trimmed_rows(rows), _TITLE_ROWS) if sum(map(bool, cells)) > 2
+    )
     return start.known_headers > 1 or any(any(map(looks_like_date, cells)) for cells in wide)
 
 
-def _filled(rows: Iterator[Row]) -> Iterator[Row]:
+def _trimmed_rows(rows: Iterator[Row]) -> Iterator[Row]:
     """Trim each cell, and drop empty rows and the empty cells that end a row."""
     # The cache makes equal cells, such as dates and plans, share one string in memory.
     cached_trim = lru_cache(maxsize=_CELLS_CACHED)(trim)
@@ -124,13 +131,13 @@ def _find_start(rows: Iterator[Row], score: Score) -> _Start:
     best = _Start(0, 0)
     # BadFile means the wrong separator, or a fault that reading the body will report.
     with suppress(BadFile):
-        for number, cells in islice(_filled(rows), _TITLE_ROWS):
+        for number, cells in islice(_trimmed_rows(rows), _TITLE_ROWS):
             known, width = score(cells), sum(map(bool, cells))
             has_date = known < 2 and any(map(looks_like_date, cells))
             if has_date or (not known and any(cell.isdigit() for cell in cells)):
                 if best.known_headers < 2 and best.width * 2 <= width:  # No header came first.
                     best = _Start(0, width, number - 1)
-            elif (known, width) > best[:2]:
+            elif (known, width) > best.fit:
                 best = _Start(known, width, number, cells)
             if known >= _SURELY_A_HEADER:  # What follows is data, even a fuller header.
                 break
@@ -175,9 +182,5 @@ def _read_body(rows: Iterator[Row], start: _Start, max_width: int, findings: Fin
 
 def _is_footer(cells: list[str]) -> bool:
     _, *others = filter(None, cells)
-    has_dates = any(map(looks_like_date, others)) or sum(map(_is_serial_date, others)) > 1
+    has_dates = any(map(looks_like_date, others)) or sum(map(parses_as_date, others)) > 1
     return all(map(_AMOUNT.fullmatch, others)) and not has_dates
-
-
-def _is_serial_date(cell: str) -> bool:
-    return bool(parse_spelling(cell).days)

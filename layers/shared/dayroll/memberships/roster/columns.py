@@ -3,7 +3,7 @@
 import re
 
 from dayroll.files.cells import as_flag, fold, is_blank
-from dayroll.files.dates import looks_like_date, parse_spelling
+from dayroll.files.dates import looks_like_date, parse_spelling, parses_as_date
 from dayroll.files.findings import Findings, answer, either
 from dayroll.files.layout import WORKSPACE_HEADERS, Headers, Layout, column_answer
 from dayroll.files.options import FileOptions
@@ -94,7 +94,9 @@ def ask_for_missing_columns(layout: Layout, options: FileOptions, findings: Find
     fields = layout.fields
     if "membership_id" in fields and any(fields["membership_id"].cells):
         return
-    others = [c for c in layout.spare if c not in dated and not _suspected_field(c, False)]
+    others = [
+        c for c in layout.spare if c not in dated and not _suspected_field(c, has_status=False)
+    ]
     if "member_id" in fields:
         fields["membership_id"] = member = fields["member_id"]
         if cards := [column for column in others if _CARD_HEADER.search(fold(column.header))]:
@@ -140,8 +142,8 @@ def ask_about_unread_statuses(layout: Layout, options: FileOptions, findings: Fi
         shown = ", ".join(f"{value!r:.20}" for value in column.values[:3])
         cause = f"{column} ({shown}) may say who has no rights; read it as {field}, or --ignore it"
         is_likely = field not in layout.fields and any(map(_is_status, column.values[:_SAMPLE]))
-        is_plain = is_likely and _field_by_header(column) == field
-        findings.ask(cause, read if is_plain else either([read, ignore]))
+        header_agrees = is_likely and _field_by_header(column) == field
+        findings.ask(cause, read if header_agrees else either([read, ignore]))
         if is_likely:  # Its words are then asked about in the same refusal.
             layout.fields[field] = column
 
@@ -156,8 +158,8 @@ def _suspected_field(column: Column, has_status: bool) -> str | None:
         is_harmless = flags == {True} and not any(map(is_blank, column.cells))
         return field if flags != {None} and not is_harmless else None
     if field and field != "status":
-        days = (parse_spelling(value).days for value in column.values[:_SAMPLE])
-        return field if True in flags or any(days) else None
+        has_dates = any(map(parses_as_date, column.values[:_SAMPLE]))
+        return field if True in flags or has_dates else None
     if FileStatus.ACTIVE in meanings:
         field = "status"
     elif fold(column.header) == "state" and flags == {None}:  # It is part of an address.
@@ -176,9 +178,9 @@ def _is_status(value: str) -> bool:
 
 def _holds_dates(column: Column) -> bool:
     """Plain numbers, such as 20270131, count as dates only under a header that suggests one."""
-    sample, numbers_count = column.values[:_SAMPLE], _DATE_HEADER.search(fold(column.header))
-    dates = [v for v in sample if (parse_spelling(v).days if numbers_count else looks_like_date(v))]
-    return len(dates) * 2 >= len(sample)
+    sample = column.values[:_SAMPLE]
+    is_date = parses_as_date if _DATE_HEADER.search(fold(column.header)) else looks_like_date
+    return sum(map(is_date, sample)) * 2 >= len(sample)
 
 
 def _typical_day(column: Column) -> int:

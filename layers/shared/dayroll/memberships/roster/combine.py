@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import count
+from operator import attrgetter
 from types import MappingProxyType
 
 from dayroll.clock import DAY
@@ -73,9 +74,12 @@ def renewed_through(rows: Sequence[RosterRow], period: str, today: date) -> list
     assert latest.term.ends_on
     after, step = latest.term.ends_on + DAY, parse_period(period)
     ends_on = next(day for n in count(1) if (day := after + step * n - DAY) >= today)
-    same = latest.term[:3]  # A household has a row of that term for each person.
+    id_and_dates = attrgetter("term_id", "starts_on", "ends_on")
+    # A household has a row of the latest term for each person.
     return [
-        row._replace(term=row.term._replace(ends_on=ends_on)) if row.term[:3] == same else row
+        row._replace(term=row.term._replace(ends_on=ends_on))
+        if id_and_dates(row.term) == id_and_dates(latest.term)
+        else row
         for row in rows
     ]
 

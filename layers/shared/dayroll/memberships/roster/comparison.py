@@ -12,7 +12,7 @@ from dayroll.memberships.membership import Found, Membership, Tombstone, even_if
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
 from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
 from dayroll.memberships.recorded_changes import Target, revision_of
-from dayroll.memberships.roster.households import fitted_to_stored
+from dayroll.memberships.roster.households import with_stored_holder
 from dayroll.memberships.roster.merge import Merged, MergeRules, merge
 from dayroll.memberships.roster.padded_ids import PaddedIds, renamed
 from dayroll.memberships.roster.questions import shared_id_question
@@ -21,8 +21,6 @@ from dayroll.memberships.roster.stamping import stamps_after_import
 from dayroll.memberships.standing import ENTITLED, Timeline
 from dayroll.memberships.store import MembershipStore
 from dayroll.workspaces.workspace import Workspace
-
-_SAME_OR_NOT = "say whether such ids are the same"
 
 
 class Comparison:
@@ -64,14 +62,13 @@ class Comparison:
             except InvalidInput as error:
                 self._findings.add(error, from_file.line_number)
                 continue
-            if from_file.is_uneven:
-                self.report.uneven_household_ids.append(from_file.membership_id)
-            if merged is None or merged.held_back:
-                self.report.held_back_ids.append(from_file.membership_id)
+            differs = self._count(from_file, found, merged)
             # With overwrite, even an unchanged membership is written, to advance its stamps.
-            if _count(self.report, found, merged) or self._overwrite:
-                edit, mends = partial(self._edit, from_file), self._overwrite
-                change = Change(from_file.membership_id, self._cause, edit, replaces_damaged=mends)
+            if differs or self._overwrite:
+                edit = partial(self._edit, from_file)
+                change = Change(
+                    from_file.membership_id, self._cause, edit, replaces_damaged=self._overwrite
+                )
                 targets.append(Target(change, revision_of(found)))
         return targets
 
@@ -79,6 +76,28 @@ class Comparison:
         if self._workspace:
             weigh(self._backend, self._workspace, self.report.effect)
         return self.report
+
+    def _count(self, from_file: FileMembership, found: Found, merged: Merged | None) -> bool:
+        """Count one membership in `report`. Returns whether the import creates or changes it."""
+        report = self.report
+        if from_file.is_uneven:
+            report.uneven_household_ids.append(from_file.membership_id)
+        if merged is None or merged.held_back:
+            report.held_back += 1
+            report.held_back_ids.append(from_file.membership_id)
+        if merged is None:
+            return False
+        report.rows_denied_by_status += merged.denied_rows
+        if isinstance(found, UnreadableRecord):
+            report.changed += 1
+        elif not isinstance(found, Membership) or _is_emptied(found):
+            report.created += 1
+        elif (found.facts, found.import_notes) != (merged.draft.facts, merged.draft.import_notes):
+            report.changed += 1
+        else:
+            report.unchanged += 1
+            return False
+        return True
 
     def _count_rights(self, membership_id: str, found: Found, new: Facts, moment: Moment) -> None:
         status = Timeline.under(moment.workspace, new).at(moment.day).status
@@ -96,37 +115,41 @@ class Comparison:
         zeros, in_file = self._roster.options.leading_zeros, self._roster.tenants[self._tenant_id]
         if not self._is_first_import and zeros != "different":
             new_ids = [m.membership_id for m, found in pairs if found is None]
-            twins = self._padded_ids.stored_twins(new_ids)
-            twins = {name: twin for name, twin in twins.items() if twin not in in_file}
-            for name, twin in twins.items() if zeros is None else ():
-                cause = f"{name!r} is new but {twin!r} is stored; {_SAME_OR_NOT}"
-                self._findings.ask(cause, answer("leading_zeros"), in_file[name].line_number)
-            if twins and zeros == "same":
+            matches = self._padded_ids.stored_matches(new_ids)
+            stored_ids = {new: stored for new, stored in matches.items() if stored not in in_file}
+            if zeros is None:
+                for new, stored in stored_ids.items():
+                    cause = f"{new!r} is new but {stored!r} is stored"
+                    self._ask_about_zeros(cause, in_file[new])
+            elif stored_ids:
                 workspace, pairs = self._read(
-                    [renamed(m, twins.get(m.membership_id, m.membership_id)) for m in chunk]
+                    [renamed(m, stored_ids.get(m.membership_id, m.membership_id)) for m in chunk]
                 )
         return workspace, [(self._with_stored_member(m, found), found) for m, found in pairs]
 
     def _with_stored_member(self, m: FileMembership, found: Found) -> FileMembership:
-        """Ask if a membership is stored as another member's. Its own id is only the default."""
+        """Ask if the file and the store name different members for a membership."""
         other_column, zeros = self._roster.other_id_answer, self._roster.options.leading_zeros
         if not (m.has_member_id and isinstance(found, Membership)) or _is_emptied(found):
             return m
         if self._roster.options.shared_ids and "event_sequence" not in self._fields:
-            m = fitted_to_stored(m, found.facts)
+            m = with_stored_holder(m, found.facts)
         stored, stated = found.facts.member_id, m.facts.member_id
         if stored == stated:
             return m
         cause = f"membership {m.membership_id!r} is stored as member {stored!r}, not {stated!r}"
         if zeros != "different" and stored.lstrip("0") == stated.lstrip("0"):
             if zeros is None:
-                self._findings.ask(
-                    f"{cause}; {_SAME_OR_NOT}", answer("leading_zeros"), m.line_number
-                )
+                self._ask_about_zeros(cause, m)
             return m._replace(facts=replace(m.facts, member_id=stored))
+        # A stored member id that equals the membership's id is only the default, so it may change.
         if other_column and stored != found.membership_id:
             self._findings.add(shared_id_question(cause, other_column), m.line_number)
         return m
+
+    def _ask_about_zeros(self, cause: str, from_file: FileMembership) -> None:
+        question = f"{cause}; say whether such ids are the same"
+        self._findings.ask(question, answer("leading_zeros"), from_file.line_number)
 
     def _read(
         self, chunk: list[FileMembership]
@@ -135,12 +158,13 @@ class Comparison:
         return workspace, [(m, found) for m, (found, _) in zip(chunk, stored, strict=True)]
 
     def _edit(self, from_file: FileMembership, found: Found, moment: Moment) -> Draft | None:
+        """Merge again when writing, as the membership may have changed since the preview."""
         if not (merged := self._merge(from_file, found, moment)):
             return None
         draft, workspace = merged.draft, moment.workspace
         # Subscribers start from an export of the first import, unless a resync has started them.
-        is_followed = not self._is_first_import or workspace.sequence_floor > 0
-        announce = is_followed and Timeline.under(workspace, draft.facts).has_rights_from(
+        has_subscribers = not self._is_first_import or workspace.sequence_floor > 0
+        announce = has_subscribers and Timeline.under(workspace, draft.facts).has_rights_from(
             moment.day
         )
         return draft._replace(announce=announce, min_sequence=from_file.sequence)
@@ -166,22 +190,3 @@ def _is_emptied(found: Found) -> bool:
     if not isinstance(found, Membership) or found.facts.terms or found.facts.removed:
         return False
     return found.cache.access_through is None  # The stand-in for a damaged record has one.
-
-
-def _count(report: ImportReport, found: Found, merged: Merged | None) -> bool:
-    """Count one membership. Returns whether it is to be written."""
-    if merged is None:
-        report.held_back += 1
-        return False
-    report.held_back += merged.held_back
-    report.rows_denied_by_status += merged.denied_rows
-    if isinstance(found, UnreadableRecord):
-        report.changed += 1
-    elif not isinstance(found, Membership) or _is_emptied(found):
-        report.created += 1
-    elif (found.facts, found.import_notes) != (merged.draft.facts, merged.draft.import_notes):
-        report.changed += 1
-    else:
-        report.unchanged += 1
-        return False
-    return True

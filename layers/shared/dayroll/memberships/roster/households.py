@@ -26,26 +26,29 @@ class Household(NamedTuple):
 
 
 def household_of(rows: Sequence[RosterRow], today: date) -> Household:
-    own: dict[str, list[RosterRow]] = {}
+    rows_of: dict[str, list[RosterRow]] = {}
     for row in rows:
         if row.member_id:
-            own.setdefault(row.member_id, []).append(row)
-    if len(own) < 2:
-        return Household(rows, list(own))
-    ranks = {person: max(_rank(row, today) for row in theirs) for person, theirs in own.items()}
+            rows_of.setdefault(row.member_id, []).append(row)
+    if len(rows_of) < 2:
+        return Household(rows, list(rows_of))
+    ranks = {person: max(_rank(row, today) for row in theirs) for person, theirs in rows_of.items()}
     people = [person for person, rank in ranks.items() if rank == max(ranks.values())]
-    left = frozenset(own).difference(people)
-    goes_on = any(_is_current(r, today) and r.status.meaning is FileStatus.ACTIVE for r in rows)
+    left = frozenset(rows_of).difference(people)
+    has_active_row = any(
+        _is_current(r, today) and r.status.meaning is FileStatus.ACTIVE for r in rows
+    )
     kept = []
     for row in rows:
         is_current, has_left = _is_current(row, today), row.member_id in left
         if not (has_left and is_current):  # Their past terms are still the membership's.
-            is_only_theirs = has_left or (
-                goes_on and is_current and row.status.meaning is FileStatus.TERM_END
+            status_is_personal = has_left or (
+                has_active_row and is_current and row.status.meaning is FileStatus.TERM_END
             )
-            kept.append(row._replace(status=StatedStatus()) if is_only_theirs else row)
+            kept.append(row._replace(status=StatedStatus()) if status_is_personal else row)
     latest = {
-        max(((*r.term[1:3], r.status.meaning) for r in theirs), key=str) for theirs in own.values()
+        max(((r.term.starts_on, r.term.ends_on, r.status.meaning) for r in theirs), key=str)
+        for theirs in rows_of.values()
     }
     return Household(kept, people, left, is_uneven=len(latest) > 1)
 
@@ -58,10 +61,12 @@ def _rank(row: RosterRow, today: date) -> tuple[int, int]:
     """A row with rights ranks first, then one on hold, and then the one that ended last."""
     if not _is_current(row, today):
         return 1, day_number(row.term.ends_on)
-    return _RANKS.get(row.status.meaning, 1), day_number(today) * (row.status.meaning not in _RANKS)
+    if row.status.meaning in _RANKS:
+        return _RANKS[row.status.meaning], 0
+    return 1, day_number(today)  # The row's status ends it today.
 
 
-def fitted_to_stored(from_file: FileMembership, stored: Facts) -> FileMembership:
+def with_stored_holder(from_file: FileMembership, stored: Facts) -> FileMembership:
     """Keep a stored household's holder, whatever the order of the rows and whoever is missing."""
     new, holder = from_file.facts, stored.member_id
     if holder == new.member_id or holder in from_file.left or stored.people.isdisjoint(new.people):

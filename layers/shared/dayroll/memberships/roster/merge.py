@@ -51,6 +51,7 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
             draft = lift_denial(draft, active, rules.today, has_statuses)
         return deny(draft, statuses, *when)
 
+    # Without overwrite, this result is only compared with, to tell whether anything is held back.
     overwritten = _overwrite(old, new, rules.fields)
     overwritten = apply_statuses(overwritten, file_is_newer or has_statuses)
     if rules.overwrite:
@@ -67,11 +68,12 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
 def _includes(facts: Facts, wanted: Facts) -> bool:
     """Whether `facts` has all that `wanted` has. It may have further terms."""
     terms, wanted_terms = ({term._replace(plan=None) for term in f.terms} for f in (facts, wanted))
-    has_all = wanted_terms <= terms and wanted.people <= facts.people
-    has_all = has_all and set(wanted.credits) <= set(facts.credits)
-    return has_all and (facts.freezes, facts.cancellations) == (
-        wanted.freezes,
-        wanted.cancellations,
+    return (
+        wanted_terms <= terms
+        and wanted.people <= facts.people
+        and set(wanted.credits) <= set(facts.credits)
+        and facts.freezes == wanted.freezes
+        and facts.cancellations == wanted.cancellations
     )
 
 

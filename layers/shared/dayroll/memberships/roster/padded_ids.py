@@ -12,16 +12,16 @@ class PaddedIds:
     def __init__(self, store: MembershipStore, tenant_id: str) -> None:
         self._store, self._tenant_id = store, tenant_id
 
-    def stored_twins(self, new_ids: Sequence[str]) -> dict[str, str]:
-        """Map each of these ids that has such a twin to the stored id."""
+    def stored_matches(self, new_ids: Sequence[str]) -> dict[str, str]:
+        """Map each new id to the stored id that differs from it only by leading zeros, if any."""
         bare = {name: name.lstrip("0") for name in new_ids if name[0].isdigit()}
-        twins = {name: self._padded[b] for name, b in bare.items() if b in self._padded}
+        matches = {name: self._padded[b] for name, b in bare.items() if b in self._padded}
         if padded := {name: b for name, b in bare.items() if b and b != name and b.strip() == b}:
             wanted = list(set(padded.values()))
             _, stored = self._store.read(self._tenant_id, wanted)
             exists = {name for name, (found, _) in zip(wanted, stored, strict=True) if found}
-            twins |= {name: b for name, b in padded.items() if b in exists}
-        return twins
+            matches |= {name: b for name, b in padded.items() if b in exists}
+        return matches
 
     @cached_property
     def _padded(self) -> dict[str, str]:

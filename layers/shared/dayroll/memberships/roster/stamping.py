@@ -15,13 +15,13 @@ def stamps_after_import(
     overwrite: bool,
     fields: frozenset[str],
 ) -> Stamps:
-    given = [stamps.overwritten_at]
+    overwrite_times = [stamps.overwritten_at]
 
     def restamp(stored: datetime) -> datetime:
         """Without overwrite, outrank only a repeat of the write that is stored."""
         if overwrite:
-            given.append(max(now, stored + INSTANT))
-            return given[-1]
+            overwrite_times.append(max(now, stored + INSTANT))
+            return overwrite_times[-1]
         return stored + INSTANT if stored > UNSTAMPED else stored
 
     terms = dict(stamps.terms)
@@ -51,5 +51,5 @@ def stamps_after_import(
         member_id=restamp(stamps.member_id) if sets_member else stamps.member_id,
         dependants=restamp(stamps.dependants) if sets_dependants else stamps.dependants,
         cancellations=log,
-        overwritten_at=max(given),
+        overwritten_at=max(overwrite_times),
     )

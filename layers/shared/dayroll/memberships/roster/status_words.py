@@ -84,14 +84,16 @@ class StatusReader:
         word = "blank" if is_blank(cell) else fold(readable(field, cell))
         meaning = self._answered.get(word)
         if meaning is None and field == "active" and (flag := as_flag(cell)) is not None:
-            return StatedStatus(FileStatus.ACTIVE if flag else FileStatus.EXPIRED, None, flag)
+            return StatedStatus(
+                FileStatus.ACTIVE if flag else FileStatus.EXPIRED, claims_rights=flag
+            )
         if meaning is None and word in _UNDATED:
             return self._cancellation()
         if meaning is None and (field, word) == ("status", "blank"):
             return _SAYS_NOTHING
         if meaning := meaning or KNOWN_STATUSES.get(word):
-            return StatedStatus(meaning, None, word in _CLAIMS_RIGHTS)
-        raise _what_it_means(f"{field} {cell!r:.40} is not known", word)
+            return StatedStatus(meaning, claims_rights=word in _CLAIMS_RIGHTS)
+        raise _unknown_status(f"{field} {cell!r:.40} is not known", word)
 
     def _of_flag(
         self, field: str, cell: str, read_date: ReadDate, starts_on: date, today: date
@@ -103,12 +105,12 @@ class StatusReader:
         # A date before the start may be from an earlier time as a member. One that lies ahead may
         # be the first day or the last.
         if day and not starts_on <= day <= today:
-            when = "before start" if day < starts_on else "in future"
-            word = f"{field}-{when}".replace(" ", "-").replace("_", "-")
+            preposition, moment = ("before", "start") if day < starts_on else ("in", "future")
+            word = f"{field}-{preposition}-{moment}".replace("_", "-")
             if meaning := self._answered.get(fold(word)):
                 return StatedStatus(meaning)
-            raise _what_it_means(
-                f"{field} {cell!r:.40} is a date {when.replace(' ', ' the ')}", word
+            raise _unknown_status(
+                f"{field} {cell!r:.40} is a date {preposition} the {moment}", word
             )
         if not (flag or day):
             return _SAYS_NOTHING
@@ -121,7 +123,7 @@ class StatusReader:
         return StatedStatus(meaning, is_undated=True)
 
 
-def _what_it_means(cause: str, word: str) -> Question:
+def _unknown_status(cause: str, word: str) -> Question:
     spelt = word if word.isprintable() else "WORD"
     return Question(f"{cause}; say what it means", answer("status", reversed(FileStatus), of=spelt))
 

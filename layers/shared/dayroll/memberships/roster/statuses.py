@@ -70,10 +70,12 @@ def deny(draft: Draft, statuses: DenyingStatuses, today: date, workspace: Worksp
     The last is done if the status is expired, or if another term gives rights for longer.
     """
     for at_term_end in (False, True) if statuses else ():
-        some = {
-            n: s for n, s in statuses.items() if (s.meaning is FileStatus.TERM_END) is at_term_end
+        group = {
+            term_id: status
+            for term_id, status in statuses.items()
+            if (status.meaning is FileStatus.TERM_END) is at_term_end
         }
-        draft = _deny_together(draft, some, today, workspace)
+        draft = _deny_together(draft, group, today, workspace)
     return draft
 
 
@@ -89,10 +91,13 @@ def _deny_together(
     if all(day_number(term.ends_on) <= day_number(last_day) for term in others):
         notes = replace(draft.import_notes, denied_on=last_day + DAY)
         # Lifting an import's cancellation must not lose one that someone made for a later day.
-        is_anothers = facts.cancellation and not (
+        cancelled_outside_import = facts.cancellation and not (
             facts.has_rejoined or draft.import_notes.denied_on
         )
-        if stated in ({FileStatus.CANCELLED}, {FileStatus.TERM_END}) and not is_anothers:
+        if (
+            stated in ({FileStatus.CANCELLED}, {FileStatus.TERM_END})
+            and not cancelled_outside_import
+        ):
             cancelled = edits.cancel_every_term(facts, last_day)
             return draft._replace(facts=cancelled, import_notes=notes)
         if stated == {FileStatus.ON_HOLD} and any(
@@ -111,8 +116,8 @@ def may_regain_rights(stored: Facts, term: Term, status: StatedStatus | None) ->
     if status is None or status.meaning is not FileStatus.TERM_END:
         return status is None
     cutoff = stored.cutoff(stored.term(term.term_id) or term)
-    is_its_own = cutoff is not None and cutoff == status.cancelled_on
-    return bool(term.ends_on or status.last_day) and not is_its_own
+    denied_by_this_row = cutoff is not None and cutoff == status.cancelled_on
+    return bool(term.ends_on or status.last_day) and not denied_by_this_row
 
 
 def lift_denial(draft: Draft, active: list[Term], today: date, has_statuses: bool) -> Draft:

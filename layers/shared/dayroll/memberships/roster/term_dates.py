@@ -33,9 +33,7 @@ _USUAL_PERIOD = "P1Y"
 class Dates(NamedTuple):
     starts_on: date
     ends_on: date | None
-    questions: tuple[
-        Question, ...
-    ]  # If there are any, the dates are a guess that lets checks go on.
+    questions: tuple[Question, ...]  # With any, the dates are a guess that lets checks go on.
 
 
 class TermDates:
