@@ -6,17 +6,14 @@ from typing import Annotated
 
 import typer
 
-from dayroll.cli.arguments import (
-    Tenant,
-    date_option,
-)
+from dayroll.cli.arguments import Tenant, date_option
 from dayroll.cli.output import counted
 from dayroll.cli.selection import OptionalTenant, Selector, selects
 from dayroll.cli.session import Session, actor, command, group
 
 commands = group("Keep members from lapsing, as while billing is down.")
 
-_HEARD = "The door check obeys this now, and subscribers hear of it within two minutes."
+_WHEN_IT_APPLIES = "The door check obeys this now, and subscribers hear of it within two minutes."
 
 
 @command(
@@ -46,7 +43,7 @@ def start(
         f"Amnesty from {a} through {b} in {counted(n, 'workspace')}."
         for (a, b), n in sorted(spans.items())
     ]
-    cli.say(changed, "\n".join([*lines, _HEARD]))
+    cli.say(changed, "\n".join([*lines, _WHEN_IT_APPLIES]))
 
 
 @command(commands, "end", "amnesty end gym-1", "amnesty end --company acme")
@@ -58,7 +55,10 @@ def end(
 ) -> None:
     """Make today the first day without an amnesty. Those it held who have not paid lapse now."""
     changed = cli.app.amnesties.end(selector.tenant_ids(cli, tenant))
-    cli.say(changed, f"No amnesty is in force in {counted(len(changed), 'workspace')}.\n{_HEARD}")
+    cli.say(
+        changed,
+        f"No amnesty is in force in {counted(len(changed), 'workspace')}.\n{_WHEN_IT_APPLIES}",
+    )
 
 
 @command(commands, "list", "amnesty list gym-1")

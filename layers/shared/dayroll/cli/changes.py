@@ -16,7 +16,7 @@ commands = group("List imports, changes of settings and bulk credits, and undo t
 ChangeId = Annotated[str, typer.Argument(metavar="ID", help="The change's id, such as 12-3fa9.")]
 
 _FIELDS = "change_id at kind actor counts old_settings new_settings finished undoes undone_by"
-_IDS_IN_A_DRY_RUN = 200
+_MAX_IDS_LISTED = 200
 
 
 def remark_on_change(
@@ -40,10 +40,8 @@ def remark_on_change(
 
 
 def _listed(ids: list[str]) -> str:
-    more = len(ids) - _IDS_IN_A_DRY_RUN
-    return ", ".join(ids[:_IDS_IN_A_DRY_RUN]) + (
-        f" and {more:,} more, which --json lists" * (more > 0)
-    )
+    shown, more = ", ".join(ids[:_MAX_IDS_LISTED]), len(ids) - _MAX_IDS_LISTED
+    return f"{shown} and {more:,} more, which --json lists" if more > 0 else shown
 
 
 @command(commands, "list", "changes list gym-1")

@@ -1,5 +1,7 @@
 """The `events` commands."""
 
+from functools import partial
+
 from dayroll.cli import output
 from dayroll.cli.arguments import (
     First,
@@ -25,13 +27,16 @@ def list_(
     limit: Limit = 100,
 ) -> None:
     """List a workspace's events, newest first."""
-    which, read = (tenant, first, last), cli.app.events.page
-    events = read_up_to(lambda cursor, n: read(*which, cursor=cursor, limit=n), limit)
+    read = partial(cli.app.events.page, tenant, first, last)
+    events = read_up_to(lambda cursor, size: read(cursor=cursor, limit=size), limit)
     rows = (
         (
-            *(e.get("detected_on") or e.get("business_date"), e["type"]),
+            e.get("detected_on") or e.get("business_date"),
+            e["type"],
             e.get("membership_id") or e.get("member_id") or e.get("pipeline_stage") or e.get("job"),
-            *(e.get("status"), e.get("sequence"), e["id"]),
+            e.get("status"),
+            e.get("sequence"),
+            e["id"],
         )
         for e in events
     )

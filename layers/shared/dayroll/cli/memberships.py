@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -40,14 +41,14 @@ IssuedAt = Annotated[
 Rejoin = Annotated[bool, typer.Option("--rejoin", help="The term escapes the cancellation.")]
 
 
-def _sentence(name: str, s: Standing) -> str:
+def _standing_sentence(name: str, s: Standing) -> str:
     return (
         f"{name} is {s.status} on {s.on}, {'with' if s.entitled else 'without'} rights: {s.reason}."
     )
 
 
-def _done(cli: Session, record: MembershipRecord) -> None:
-    lines = [_sentence(record.membership_id, record.standing), *_outlook(record)]
+def _print_standing(cli: Session, record: MembershipRecord) -> None:
+    lines = [_standing_sentence(record.membership_id, record.standing), *_outlook(record)]
     cli.say(record, "\n".join(lines))
 
 
@@ -91,7 +92,7 @@ def put_term(
         issued_at=issued_at,
         actor=actor(),
     )
-    _done(cli, record)
+    _print_standing(cli, record)
 
 
 @command(commands, "remove-term", "memberships remove-term gym-1 m-17 inv-901")
@@ -105,9 +106,8 @@ def remove_term(
         ids = [known.term_id for known in record.terms]
         if term not in (*ids, *record.removed_terms):
             raise NotFound(f"{membership} has no term {term!r}; it has {', '.join(ids) or 'none'}")
-    _done(
-        cli, memberships.remove_term(tenant, membership, term, issued_at=issued_at, actor=actor())
-    )
+    record = memberships.remove_term(tenant, membership, term, issued_at=issued_at, actor=actor())
+    _print_standing(cli, record)
 
 
 @command(commands, "renew", "memberships renew gym-1 m-17 inv-902 --period P1M")
@@ -138,7 +138,7 @@ def renew(
         rejoin=rejoin,
         actor=actor(),
     )
-    _done(cli, record)
+    _print_standing(cli, record)
 
 
 @command(commands, "cancel", "memberships cancel gym-1 m-17 --last-day 2027-06-30")
@@ -151,9 +151,8 @@ def cancel(
 ) -> None:
     """Cancel a membership."""
     day = date_or("now", "--last-day", last_day)
-    _done(
-        cli, cli.app.memberships.cancel(tenant, membership, day, issued_at=issued_at, actor=actor())
-    )
+    record = cli.app.memberships.cancel(tenant, membership, day, issued_at=issued_at, actor=actor())
+    _print_standing(cli, record)
 
 
 @command(commands, "withdraw", "memberships withdraw gym-1 m-17")
@@ -161,12 +160,10 @@ def withdraw(
     cli: Session, tenant: Tenant, membership: Membership, issued_at: IssuedAt = None
 ) -> None:
     """Withdraw a cancellation."""
-    _done(
-        cli,
-        cli.app.memberships.withdraw_cancellation(
-            tenant, membership, issued_at=issued_at, actor=actor()
-        ),
+    record = cli.app.memberships.withdraw_cancellation(
+        tenant, membership, issued_at=issued_at, actor=actor()
     )
+    _print_standing(cli, record)
 
 
 @command(commands, "freeze", "memberships freeze gym-1 m-17 --ends-on 2027-02-28")
@@ -182,13 +179,13 @@ def freeze(
     record = cli.app.memberships.freeze(
         tenant, membership, starts_on, ends_on, credit=credit, actor=actor()
     )
-    _done(cli, record)
+    _print_standing(cli, record)
 
 
 @command(commands, "unfreeze", "memberships unfreeze gym-1 m-17 --on 2027-02-15")
 def unfreeze(cli: Session, tenant: Tenant, membership: Membership, on: On = None) -> None:
     """End a freeze: --on is the first day back. On a freeze's first day, it removes it."""
-    _done(cli, cli.app.memberships.unfreeze(tenant, membership, on, actor=actor()))
+    _print_standing(cli, cli.app.memberships.unfreeze(tenant, membership, on, actor=actor()))
 
 
 @command(
@@ -238,9 +235,9 @@ def credit(
     if (membership is not None) == everyone or (dry_run and not everyone):
         raise InvalidInput("give a MEMBERSHIP, or --all; only --all has a dry run")
     if membership is not None:
-        return _done(
-            cli, cli.app.memberships.put_credit(tenant, membership, credit_id, days, actor=actor())
-        )
+        record = cli.app.memberships.put_credit(tenant, membership, credit_id, days, actor=actor())
+        _print_standing(cli, record)
+        return
     report = cli.app.credits.give_to_all(
         tenant, credit_id, days, dry_run=dry_run, confirm=yes, actor=actor()
     )
@@ -250,7 +247,7 @@ def credit(
         f"{'Would credit' if dry_run else 'Credited'} {what}; {report.already_had:,} had it.",
     )
     output.remark_each(report.skipped)
-    return remark_on_change(tenant, report.effect, report.change_id, dry_run)
+    remark_on_change(tenant, report.effect, report.change_id, dry_run)
 
 
 @command(commands, "remove-credit", "memberships remove-credit gym-1 m-17 referral")
@@ -261,7 +258,9 @@ def remove_credit(cli: Session, tenant: Tenant, membership: Membership, credit_i
         raise NotFound(
             f"{membership} has no credit {credit_id!r}; it has {', '.join(ids) or 'none'}"
         )
-    _done(cli, cli.app.memberships.remove_credit(tenant, membership, credit_id, actor=actor()))
+    _print_standing(
+        cli, cli.app.memberships.remove_credit(tenant, membership, credit_id, actor=actor())
+    )
 
 
 @command(commands, "erase", "memberships erase gym-1 m-17 --yes")
@@ -285,16 +284,9 @@ def show(cli: Session, tenant: Tenant, membership: Membership) -> None:
     record = cli.app.memberships.get(tenant, membership)
 
     def for_people() -> None:
-        _done(cli, record)
-        print(
-            output.cell(
-                {
-                    "member": record.member_id,
-                    "dependants": record.dependants or None,
-                    "plan": record.standing.plan,
-                }
-            )
-        )
+        _print_standing(cli, record)
+        people = {"member": record.member_id, "dependants": record.dependants or None}
+        print(output.cell(people | {"plan": record.standing.plan}))
         output.print_records(
             record.terms, "term_id starts_on ends_on grace_days rejoin plan", "Terms"
         )
@@ -311,17 +303,16 @@ def show(cli: Session, tenant: Tenant, membership: Membership) -> None:
 def standing(cli: Session, tenant: Tenant, membership: Membership, on: On = None) -> None:
     """Compute status and rights on a date, with the reason."""
     found = cli.app.memberships.standing(tenant, membership, on)
-    cli.say(found, _sentence(membership, found))
+    cli.say(found, _standing_sentence(membership, found))
 
 
 @command(commands, "door", "memberships door gym-1 person-4")
 def door(cli: Session, tenant: Tenant, member: str, on: On = None) -> None:
     """Check a person's rights over all that they hold. Exits 1 if they may not enter."""
     found = cli.app.memberships.member_standing(tenant, member, on)
-    answer = (
-        "Admit." if found.entitled else f"Refuse: {found.reason}." if found.blocked else "Refuse."
-    )
-    reasons = [_sentence(held.membership_id, held) for held in found.memberships]
+    refusal = f"Refuse: {found.reason}." if found.blocked else "Refuse."
+    answer = "Admit." if found.entitled else refusal
+    reasons = [_standing_sentence(held.membership_id, held) for held in found.memberships]
     cli.say(found, "\n".join([answer, *reasons]))
     raise typer.Exit(0 if found.entitled else TROUBLE)
 
@@ -329,19 +320,20 @@ def door(cli: Session, tenant: Tenant, member: str, on: On = None) -> None:
 @command(commands, "history", "memberships history gym-1 m-17")
 def history(cli: Session, tenant: Tenant, membership: Membership, limit: Limit = 100) -> None:
     """List writes, detections and events, newest first."""
-    changes = read_up_to(
-        lambda *page: cli.app.memberships.history(tenant, membership, *page), limit
-    )
+    entries = read_up_to(partial(cli.app.memberships.history, tenant, membership), limit)
     rows = (
         (
-            *(c.at, c.action, c.actor, c.status),
-            [f"{d.kind} {d.effective_on}" for d in c.detections],
-            [event["type"] for event in c.events],
+            entry.at,
+            entry.action,
+            entry.actor,
+            entry.status,
+            [f"{d.kind} {d.effective_on}" for d in entry.detections],
+            [event["type"] for event in entry.events],
         )
-        for c in changes
+        for entry in entries
     )
     header = ["at", "action", "by", "status", "detections", "events"]
-    cli.show(changes, lambda: output.print_table(header, rows))
+    cli.show(entries, lambda: output.print_table(header, rows))
 
 
 @command(

@@ -48,8 +48,9 @@ def _delete_tenants(backend: Backend, run: Run) -> Outcome:
             must_wait = True
             continue
         deleter, deletion = _Deleter(backend, stored.tenant_id), stored
-        while following := deleter.take_step(deletion):
-            backend.table.commit([store.put(deletion := following)])
+        while remaining := deleter.take_step(deletion):
+            deletion = remaining
+            backend.table.commit([store.put(deletion)])
             if run.out_of_time:
                 return run.continue_later()
         workspace = rows.delete(workspace_store.key(stored.tenant_id))
@@ -66,10 +67,8 @@ def _is_running_a_job(backend: Backend, tenant_id: str) -> bool:
 class _Deleter:
     def __init__(self, backend: Backend, tenant_id: str) -> None:
         self._backend, self._table, self._tenant_id = backend, backend.table, tenant_id
-        self._writer, self._rate = (
-            BulkWriter(backend, SWEEP_PATIENCE),
-            WriteRate(backend.clock, SWEEP_PATIENCE),
-        )
+        self._writer = BulkWriter(backend, SWEEP_PATIENCE)
+        self._rate = WriteRate(backend.clock, SWEEP_PATIENCE)
 
     def take_step(self, deletion: Deletion) -> Deletion | None:
         """Do one page of work, which is safe to repeat. Returns what is left, or None."""
@@ -111,14 +110,19 @@ class _Deleter:
     def _delete_rows(self, cursor: str | None) -> str | None:
         """No index lists all of a tenant's partitions, so this scans the table."""
         page = self._table.scan(Row.pk.contains(join_key("", self._tenant_id)), cursor)
-        theirs = [item for item in page.items if self._is_theirs(item)]
-        entries = [item for item in theirs if "entry" in item]
+        to_delete = [item for item in page.items if self._should_delete(item)]
+        entries = [item for item in to_delete if "entry" in item]
         self._backend.outbox.send_unpublished(self._tenant_id, entries)
-        if not all(self._table.commit_each([[rows.delete(Key.of(i))] for i in theirs], self._rate)):
+        if not all(
+            self._table.commit_each([[rows.delete(Key.of(i))] for i in to_delete], self._rate)
+        ):
             raise Unavailable("some of a tenant's rows could not be deleted")
         return page.cursor
 
-    def _is_theirs(self, item: Item) -> bool:
-        """A partition key is a kind and then a tenant, except a pace's. The workspace goes last."""
+    def _should_delete(self, item: Item) -> bool:
+        """Whether to delete a row now. Its partition key is a kind, then usually a tenant.
+
+        A pace belongs to no tenant, and `_delete_tenants` deletes the workspace's own row last.
+        """
         kind, owner, *_ = Key.of(item).pk.split("#")
         return owner == join_key(self._tenant_id) and kind not in ("PACE", "WORKSPACE")

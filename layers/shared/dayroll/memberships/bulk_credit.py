@@ -61,10 +61,8 @@ class Credits:
         workspace.require_open_to_members()
         today = workspace.today(self._backend.clock.now())
         credit = Credit(check_path_id("credit_id", credit_id), days, today).checked()
-        cause, edit = (
-            Cause("put_credit", actor, {"credit_id": credit_id, "days": days}),
-            partial(_with_credit, credit),
-        )
+        cause = Cause("put_credit", actor, {"credit_id": credit_id, "days": days})
+        edit = partial(_with_credit, credit)
         for m in self._store.every_membership(tenant_id, report.skipped.append):
             if Timeline.under(workspace, m.facts).at(today).status is not Status.ACTIVE:
                 continue
@@ -101,6 +99,5 @@ class Credits:
 def _with_credit(credit: Credit, found: Found, moment: Moment) -> Draft | None:
     if not isinstance(found, Membership):  # It was erased meanwhile.
         return None
-    return draft_of(found, found.membership_id)._replace(
-        facts=edits.put_credit(found.facts, credit)
-    )
+    draft = draft_of(found, found.membership_id)
+    return draft._replace(facts=edits.put_credit(found.facts, credit))

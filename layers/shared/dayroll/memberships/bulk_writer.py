@@ -19,7 +19,7 @@ from dayroll.outbox.store import put_under_manifest
 
 # A workspace's memberships share one partition, which takes about 15 packs a second.
 _PACKS_IN_FLIGHT = 4
-_LEAST_TAKEN = 100
+_MIN_MANIFEST_LIMIT = 100  # Throttling never limits a manifest to fewer changes than this.
 # This is how long a throttled sweep waits for any write to succeed before it continues later. An
 # import has nothing to continue it, so it waits longer.
 SWEEP_PATIENCE = timedelta(seconds=20)
@@ -46,7 +46,7 @@ class BulkWriter:
     def __init__(self, backend: Backend, patience: timedelta) -> None:
         self._backend, self._writer = backend, MembershipWriter(backend)
         self._rate = WriteRate(backend.clock, patience)
-        self._most_taken: int | None = None
+        self._manifest_limit: int | None = None
 
     def apply_packed(
         self, tenant_id: str, changes: Sequence[Change], progress: Callable[[int], object]
@@ -75,7 +75,7 @@ class BulkWriter:
         written = self._commit_under_manifest(taken, committed, packed)
 
         def commit_again(refused: Prepared) -> None:
-            """Another writer got in first."""
+            """Reread and replan a change whose membership another writer changed first."""
             tenant_id = refused.moment.workspace.tenant_id
             (prepared,) = self._writer.read_and_prepare(tenant_id, [refused.change])
             committed.append(self._writer.commit_and_publish(prepared, self._rate))
@@ -83,14 +83,14 @@ class BulkWriter:
         refused = [taken[index] for index, ok in written.items() if not ok]
         parallel_map(commit_again, refused, self._backend.aws.workers)
         left = [prepared for index, prepared in enumerate(todo) if index not in written]
-        self._most_taken = max(_LEAST_TAKEN, 2 * len(written)) if left else None
+        self._manifest_limit = max(_MIN_MANIFEST_LIMIT, 2 * len(written)) if left else None
         return left
 
     def _for_one_manifest(self, todo: Sequence[Prepared]) -> Sequence[Prepared]:
         """A manifest is billed by size, so a slowed writer names little more than it can commit."""
         sizes = accumulate(len(p.entry.subject.encode()) if p.entry else 0 for p in todo)
         fitting = bisect_right(list(sizes), manifests.MAX_SUBJECT_BYTES)
-        return todo[:fitting][: self._most_taken]
+        return todo[:fitting][: self._manifest_limit]
 
     def _commit_under_manifest(
         self, taken: Sequence[Prepared], committed: list[Prepared], packed: bool

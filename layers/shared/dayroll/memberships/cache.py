@@ -59,19 +59,18 @@ def refresh_cache(
         cache = replace(cache, lapsed_before=True)
     if cached.lapse_confirmed and cache.terminated:
         cache = replace(cache, lapse_confirmed=True)
-    is_resynced = old.sequence < workspace.sequence_floor
-    is_notable = facts_differ or detections or reminder or is_resynced
+    needs_resync = old.sequence < workspace.sequence_floor
+    is_notable = facts_differ or detections or reminder or needs_resync
     if not is_notable and _equal_ignoring_date(cache, cached):
         return None
 
     status_event: EventType | None = None
     if cache.terminated != cached.terminated:
         status_event = EventType.TERMINATED if cache.terminated else EventType.REINSTATED
-    elif is_resynced or _announced(facts, cache) != _announced(old.facts, cached):
+    elif needs_resync or _announced(facts, cache) != _announced(old.facts, cached):
         status_event = EventType.CHANGED
-    elif before_edit and (before_edit.status, before_edit.access_through) != (
-        cache.status,
-        cache.access_through,
+    elif before_edit and (
+        before_edit.status != cache.status or before_edit.access_through != cache.access_through
     ):
         # The cache was behind, so an export may have shown the standing that this edit undoes.
         status_event = EventType.CHANGED

@@ -26,8 +26,8 @@ def add_write(facts: Facts, stamps: Stamps, write: CancellationWrite) -> tuple[F
     facts = replay(facts, replace(stamps, cancellations=log))
     if len(log.writes) > _WRITES_KEPT:
         oldest, *kept = log.writes
-        then = replay(facts, replace(stamps, cancellations=replace(log, writes=(oldest,))))
-        log = replace(_log_from(oldest.issued_at, then), writes=tuple(kept))
+        after_oldest = replay(facts, replace(stamps, cancellations=replace(log, writes=(oldest,))))
+        log = replace(_log_from(oldest.issued_at, after_oldest), writes=tuple(kept))
     return facts, replace(stamps, cancellations=log)
 
 

@@ -8,7 +8,7 @@ from dayroll.memberships.facts import Credit, Facts, Freeze
 from dayroll.workspaces.amnesty import Amnesty, first_lapsed_day
 
 NEVER = 10**7  # This day number is later than any date, and stands for an open end.
-_GRACE_OF_SPAN_BEFORE = -1
+_GRACE_OF_SPAN_BEFORE = -1  # A credit's span has this `grace`, and inherits the preceding span's.
 _LAST_DAY = date.max.toordinal()
 
 

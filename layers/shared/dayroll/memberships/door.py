@@ -24,7 +24,7 @@ _BEST_FIRST = (
 def member_standing(
     member_id: str, held: list[Membership], block: Block | None, workspace: Workspace, day: date
 ) -> MemberStanding:
-    """`block` is the person's if it is in force on that day."""
+    """Combine the standings of `held`. Pass a `block` only if it is in force on `day`."""
     timelines = [Timeline.under(workspace, m.facts) for m in held]
     standings = [
         HeldStanding(

@@ -46,16 +46,16 @@ def parse_length(period: str | None, year_ends: str | None) -> relativedelta | Y
 
 def put_term(facts: Facts, term: Term) -> Facts:
     """Add or replace a term. If its id had been removed, the term is restored."""
-    terms = sorted_terms([*_without(facts, term.term_id), term])
+    terms = sorted_terms([*_other_terms(facts, term.term_id), term])
     return replace(facts, terms=terms, removed=tuple(t for t in facts.removed if t != term.term_id))
 
 
 def remove_term(facts: Facts, term_id: str) -> Facts:
     removed = tuple(sorted({*facts.removed, term_id}))
-    return replace(facts, terms=tuple(_without(facts, term_id)), removed=removed)
+    return replace(facts, terms=tuple(_other_terms(facts, term_id)), removed=removed)
 
 
-def _without(facts: Facts, term_id: str) -> list[Term]:
+def _other_terms(facts: Facts, term_id: str) -> list[Term]:
     return [term for term in facts.terms if term.term_id != term_id]
 
 
@@ -81,9 +81,8 @@ def renewal_term(
     grace = latest.grace_days if latest else None
     term = Term(term_id, starts_on, ends_on, grace, rejoin).checked()
     # The term that started last may be a short upgrade, whose plan the renewal must not inherit.
-    if (plan := timeline.plans.on(starts_on - DAY)) != plans_by_term(put_term(facts, term))[
-        term_id
-    ]:
+    plan = timeline.plans.on(starts_on - DAY)
+    if plan != plans_by_term(put_term(facts, term))[term_id]:
         term = term._replace(plan=plan)
     last_day = facts.cutoff(term)
     if last_day and starts_on > last_day and term_id not in facts.removed:

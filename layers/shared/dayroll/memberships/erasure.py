@@ -20,6 +20,7 @@ from dayroll.memberships.writer import MembershipWriter
 from dayroll.outbox.entries import JournalEntry
 
 ERASED = "(erased)"  # This stands in a history for the id of a person who was erased.
+_LINKS_PER_TRANSACTION = 99  # A transaction holds 100 writes, and the version check is one.
 
 
 def termination(membership_id: str, action: str) -> Change:
@@ -39,7 +40,10 @@ def termination(membership_id: str, action: str) -> Change:
 def erase_membership(
     backend: Backend, tenant_id: str, membership_id: str, keep_link_of: str | None = None
 ) -> None:
-    """Write the tombstone, then delete links, and last the journal, which names those linked."""
+    """Write the tombstone, delete people's links, then delete the journal.
+
+    The journal goes last, because a repeat after a crash finds the linked people in it.
+    """
     change = termination(membership_id, "erase")._replace(erases=True)
     after = MembershipWriter(backend).apply(tenant_id, change).plan.after
     if not (erased := after if isinstance(after, Tombstone) else even_if_pending(after)):
@@ -75,7 +79,7 @@ def erase_person_from(backend: Backend, tenant_id: str, membership_id: str, memb
     change = Change(membership_id, Cause("erase_person"), drop_dependant, allowed_when_closed=True)
     MembershipWriter(backend).apply(tenant_id, change)
     backend.outbox.rewrite_journal(
-        tenant_id, journal_subject(membership_id), partial(_without, member_id)
+        tenant_id, journal_subject(membership_id), partial(_redact_person, member_id)
     )
     unlink(backend, tenant_id, membership_id, [member_id])
     return False
@@ -83,25 +87,24 @@ def erase_person_from(backend: Backend, tenant_id: str, membership_id: str, memb
 
 def unlink(backend: Backend, tenant_id: str, membership_id: str, people: Iterable[str]) -> None:
     """Delete these people's links to a membership, unless it covers them again by now."""
-    for part in chunks(sorted(people), 99):
+    for chunk in chunks(sorted(people), _LINKS_PER_TRANSACTION):
         for _ in retries(backend.clock, "deleting links"):
             _, ((found, version),) = store.MembershipStore(backend).read(tenant_id, [membership_id])
             covered = m.facts.people if (m := even_if_pending(found)) else set()
-            deletes = [delete_link(tenant_id, p, membership_id) for p in part if p not in covered]
-            if backend.table.commit(
-                [store.check_version(tenant_id, membership_id, version), *deletes]
-            ).ok:
+            deletes = [delete_link(tenant_id, p, membership_id) for p in chunk if p not in covered]
+            unchanged = store.check_version(tenant_id, membership_id, version)
+            if backend.table.commit([unchanged, *deletes]).ok:
                 break
 
 
 def _people_in(entry: JournalEntry) -> set[str]:
-    told = (*entry.events, entry.note)
-    return {
-        p for fields in told for p in (fields.get("member_id"), *fields.get("dependants", ())) if p
-    }
+    people: set[str] = set()
+    for fields in (*entry.events, entry.note):
+        people.update(filter(None, [fields.get("member_id"), *fields.get("dependants", ())]))
+    return people
 
 
-def _without(member_id: str, entry: JournalEntry) -> JournalEntry:
+def _redact_person(member_id: str, entry: JournalEntry) -> JournalEntry:
     """Take a person out of an entry, so that neither its history nor an undo can name them."""
 
     def scrub(fields: dict[str, Any]) -> dict[str, Any]:

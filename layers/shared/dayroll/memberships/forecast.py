@@ -13,7 +13,7 @@ from dayroll.memberships.cache import Refreshed, refresh_cache
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.plan import date_to_plan_for, with_refresh
 from dayroll.memberships.standing import Status
-from dayroll.memberships.sweep.brake import lapses_from, with_brakes_amnesty
+from dayroll.memberships.sweep.brake import lapses_from, with_brake_amnesty
 from dayroll.memberships.sweep.brake_forecast import BrakeForecast
 from dayroll.memberships.sweep.lapses import check_brake
 from dayroll.memberships.sweep.select import Selection, choose_selection, select_holdings
@@ -87,7 +87,7 @@ class Forecasts:
         totals = SweepTotals(choose_selection(self._backend, workspace, today, select_all))
         lapses = lapses_from(self._backend, workspace, totals.selection, today, cursor=None)
         if tripped := check_brake(self._backend, workspace, today, lapses):
-            workspace = with_brakes_amnesty(workspace, tripped, today)
+            workspace = with_brake_amnesty(workspace, tripped, today)
         preview = SweepPreview(today, totals, [], [], workspace.amnesties[-1] if tripped else None)
         for membership in self._selected(tenant_id, totals.selection, today, preview.unreadable):
             day = date_to_plan_for(workspace, membership, today, now)
@@ -134,7 +134,8 @@ class Forecasts:
             items = heapq.nsmallest(check_limit(limit) + 1, kept, key=_position)
         for day in brake.nights_held():
             totals[day].braked = True
-        has_more, items = len(items) > (limit or len(items)), items[:limit]
+        has_more = limit is not None and len(items) > limit
+        items = items[:limit]
         next_cursor = encode_cursor(_position(items[-1])) if has_more else None
         return Forecast([totals[day] for day in sorted(totals)], items, next_cursor, unreadable)
 

@@ -33,8 +33,8 @@ def stand_in_for_damaged(
 ) -> Membership:
     """Build a membership with no terms, whose cache and numbers are what subscribers last heard."""
     entries = backend.outbox.whole_journal(tenant_id, journal_subject(membership_id))
-    told = (entry.events[-1] if entry.events else entry.note for entry in entries)
-    last = next((fields for fields in told if "member_id" in fields), {})
+    payloads = (entry.events[-1] if entry.events else entry.note for entry in entries)
+    last = next((fields for fields in payloads if "member_id" in fields), {})
     status = Status(last.get("status", Status.ACTIVE))
     # No real cache has this `access_through`, so whatever replaces the stand-in is announced.
     cache = Cache(status, today, date.min, None, None, terminated=status in ENDED)

@@ -70,7 +70,9 @@ def to_journal_entry(
         "previous_status": refreshed.previous_status,
         "detections": refreshed.detections,
     }
-    if (old.facts is not new.facts) if old else cause.change_id:
+    # An enrolment records its parts only in a bulk change, whose undo needs them.
+    records_parts = old.facts is not new.facts if old else bool(cause.change_id)
+    if records_parts:
         note["parts"] = as_stored(_altered_parts(old, new))
     if not (events := events_for(tenant_id, new, refreshed)):
         # `from_journal.py` needs these to mend a damaged record. An event would carry them.

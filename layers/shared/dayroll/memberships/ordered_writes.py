@@ -15,7 +15,7 @@ from dayroll.memberships.coverage import day_number
 from dayroll.memberships.errors import TermRemoved
 from dayroll.memberships.facts import Facts, Term, removed_rejoin, sorted_terms
 from dayroll.memberships.plan import Draft, Moment
-from dayroll.memberships.stamps import INSTANT, UNSTAMPED, CancellationWrite, Stamps, TermStamp
+from dayroll.memberships.stamps import INSTANT, UNSTAMPED, CancellationWrite, TermStamp
 
 _MAX_CLOCK_SKEW = timedelta(minutes=5)
 
@@ -97,18 +97,20 @@ def set_dependants(draft: Draft, ids: tuple[str, ...], issued: Issued) -> Draft:
 def cancel(draft: Draft, last_day: date | None, issued: Issued, moment: Moment) -> Draft:
     """Cancel after `last_day`, or with None from the day on which the write was issued."""
     if last_day:
-        return _log(draft, issued, last_day)
+        return _log_cancellation(draft, issued, last_day)
     facts, day = draft.facts, moment.workspace.today(issued.at) if issued.at else moment.day
     if issued.at is None and facts.cancellation and edits.is_past_cancellation(facts, day):
         day = facts.cancellation.last_day + DAY  # A repeat must not move the last day later.
-    return _log(draft, issued, day - DAY, every_term=True)
+    return _log_cancellation(draft, issued, day - DAY, every_term=True)
 
 
 def withdraw_cancellation(draft: Draft, issued: Issued) -> Draft:
-    return _log(draft, issued, None)
+    return _log_cancellation(draft, issued, None)
 
 
-def _log(draft: Draft, issued: Issued, last_day: date | None, every_term: bool = False) -> Draft:
+def _log_cancellation(
+    draft: Draft, issued: Issued, last_day: date | None, every_term: bool = False
+) -> Draft:
     rejoins = [stamp.rejoined_at for stamp in draft.stamps.terms.values() if stamp.rejoined_at]
     at = issued.stamp(max([draft.stamps.cancellations.latest, *rejoins]))
     facts, stamps = cancellation_log.add_write(
@@ -118,7 +120,7 @@ def _log(draft: Draft, issued: Issued, last_day: date | None, every_term: bool =
 
 
 def _with_term_stamp(draft: Draft, facts: Facts, term_id: str, stamp: TermStamp) -> Draft:
-    stamps: Stamps = replace(draft.stamps, terms={**draft.stamps.terms, term_id: stamp})
+    stamps = replace(draft.stamps, terms={**draft.stamps.terms, term_id: stamp})
     if stamp.rejoined_on:
         removed = [term for term in facts.removed_rejoins if term.term_id != term_id]
         removed += [removed_rejoin(term_id, stamp.rejoined_on)] if term_id in facts.removed else []

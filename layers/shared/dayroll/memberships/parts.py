@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 IMPORT_NOTES = "import_notes"
 _TERM, _CREDIT, _FREEZE = "term ", "credit ", "freeze "
+_EMPTY_STAMPS = (UNSTAMPED, CancellationLog())  # A part has None in place of either.
 
 
 class Part(NamedTuple):
@@ -90,7 +91,7 @@ def parts_of(facts: Facts, notes: ImportNotes, stamps: Stamps) -> Parts:
         **{_CREDIT + c.credit_id: (_CreditValue(*c[1:]), None) for c in facts.credits},
     }
     stated = {
-        name: (value, None if stamp in _NO_STAMP else stamp)
+        name: (value, None if stamp in _EMPTY_STAMPS else stamp)
         for name, (value, stamp) in parts.items()
     }
     return {name: Part(*part) for name, part in _as_json(stated).items()}
@@ -163,6 +164,3 @@ def term_part(term_id: str) -> str:
 def _as_json(value: object) -> Any:
     """Go through JSON's text, so that a part equals its copy in a journal entry."""
     return msgspec.json.decode(msgspec.json.encode(value))
-
-
-_NO_STAMP = (UNSTAMPED, CancellationLog())

@@ -27,6 +27,10 @@ def _key(tenant_id: str, member_id: str, sort_key: str) -> Key:
     return Key(join_key("MEMBER", tenant_id, member_id), sort_key)
 
 
+def _blocks_partition(tenant_id: str) -> str:
+    return join_key("BLOCKS", tenant_id)
+
+
 def put_link(tenant_id: str, member_id: str, membership_id: str) -> Write:
     return rows.put(Row(*_key(tenant_id, member_id, membership_id)))
 
@@ -38,7 +42,7 @@ def delete_link(tenant_id: str, member_id: str, membership_id: str) -> Write:
 def put_block_if_version(tenant_id: str, block: Block, expected: str | None) -> Write:
     row = BlockRow(*_key(tenant_id, block.member_id, _BLOCK), format=2, block=block)
     if not block.lifted:
-        row.list_pk, row.list_sk = join_key("BLOCKS", tenant_id), block.member_id
+        row.list_pk, row.list_sk = _blocks_partition(tenant_id), block.member_id
     return rows.put_if_version(row, expected)
 
 
@@ -59,5 +63,5 @@ def read_person(
 
 
 def unlifted_blocks(table: Table, tenant_id: str, cursor: str | None, limit: int) -> Page[Block]:
-    page = table.query_then_get(Query(join_key("BLOCKS", tenant_id), Index.LIST), cursor, limit)
+    page = table.query_then_get(Query(_blocks_partition(tenant_id), Index.LIST), cursor, limit)
     return page.map(lambda item: BlockRow.load(item).block)

@@ -135,8 +135,8 @@ def _plan_refresh(old: Found, moment: Moment) -> Plan:
 def _plan_update(old: Membership, draft: Draft, moment: Moment, confirmed: bool) -> Plan:
     new = replace(old, facts=draft.facts, import_notes=draft.import_notes, stamps=draft.stamps)
     if refreshed := refresh_cache(moment.workspace, old, draft.facts, moment.day):
-        new_ones = (d for d in refreshed.detections if d.effective_on > draft.detected_through)
-        refreshed = refreshed._replace(detections=tuple(new_ones))
+        unrecorded = (d for d in refreshed.detections if d.effective_on > draft.detected_through)
+        refreshed = refreshed._replace(detections=tuple(unrecorded))
         if confirmed and refreshed.status_event is EventType.TERMINATED:
             refreshed = refreshed._replace(cache=replace(refreshed.cache, lapse_confirmed=True))
         return Plan(old, with_refresh(new, refreshed, moment.workspace), refreshed)

@@ -26,7 +26,10 @@ def add_to_effect(
 
 
 def weigh(backend: Backend, workspace: Workspace, effect: RightsEffect) -> None:
-    """Set whether an effect needs confirmation. Too few losers cost no request."""
+    """Set `effect.needs_confirmation` if its losses would trip the brake.
+
+    The table is not read if the brake is off, or the losses are too few ever to trip it.
+    """
     enough = enough_to_absorb(workspace, len(effect.loses))
     had_rights = store.MembershipStore(backend).count_entitled(workspace.tenant_id, up_to=enough)
     if had_rights < enough:

@@ -1,5 +1,6 @@
 """Reading memberships: one, one person's, or a list."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -26,6 +27,12 @@ def require_membership(found: Found, membership_id: str) -> Membership:
     if not isinstance(found, Membership):
         raise NotFound(f"there is no membership {membership_id!r}")
     return found
+
+
+def raise_if_unreadable(stored: Iterable[store.Stored]) -> None:
+    for found, _ in stored:
+        if isinstance(found, UnreadableRecord):
+            raise found
 
 
 class MembershipReads:
@@ -56,9 +63,8 @@ class MembershipReads:
         in_force = block.value if block.value and block.value.refuses(day, today) else None
         standing = door.member_standing(member_id, held, in_force, workspace, day) if held else None
         # An unreadable membership might give rights, so it matters only if no other one does.
-        for error, _ in () if standing and (standing.entitled or in_force) else found:
-            if isinstance(error, UnreadableRecord):
-                raise error
+        if not (standing and (standing.entitled or in_force)):
+            raise_if_unreadable(found)
         if standing is None:
             raise NotFound(f"member {member_id!r} holds no membership")
         return standing

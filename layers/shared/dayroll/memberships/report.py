@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -23,7 +23,9 @@ MAX_PLANS = 100  # Any further ones are counted together, which bounds memory an
 OTHER_PLANS = "(other plans)"
 
 _NOT_A_MEMBER = (Status.UPCOMING, *ENDED)
-_ENTITLED, _FROZEN, _JOINED, _LEFT = range(4)
+_FIGURES = _ENTITLED, _FROZEN, _JOINED, _LEFT = range(4)
+
+_Counts = dict[str | None, list[list[int]]]  # Indexed by plan, then by figure, then by month.
 
 
 @dataclass(frozen=True)
@@ -78,36 +80,39 @@ class Reports:
         workspace, unreadable = self._store.workspace(tenant_id), list[str]()
         # The first of these is the last day of the month before.
         ends = [first + relativedelta(months=n - 1, day=31) for n in range(months + 1)]
-        tally = defaultdict[str | None, list[list[int]]](
-            lambda: [[0] * len(ends) for _ in range(4)]
-        )
-        for m in self._store.every_membership(tenant_id, unreadable.append):
-            for plan, figure, index, amount in _steps(Timeline.under(workspace, m.facts), ends):
-                listed = plan if plan in tally or len(tally) < MAX_PLANS else OTHER_PLANS
-                tally[listed][figure][index] += amount
-        for figures in tally.values():
-            for level in (_ENTITLED, _FROZEN):
-                figures[level] = list(accumulate(figures[level]))
-        today, items = workspace.today(self._clock.now()), []
-        for index, end in list(enumerate(ends))[1:]:
-            counts = {
-                plan: [figure[index] for figure in tally[plan]] for plan in sorted(tally, key=str)
-            }
-            totals = [sum(of_plan[figure] for of_plan in counts.values()) for figure in range(4)]
-            plans = [
-                PlanFigures(plan, *of_plan) for plan, of_plan in counts.items() if any(of_plan)
-            ]
-            entitled, frozen, joined, left = totals
-            items.append(
-                MonthFigures(f"{end:%Y-%m}", entitled, frozen, joined, left, plans, end >= today)
-            )
+        memberships = self._store.every_membership(tenant_id, unreadable.append)
+        counts = _count((Timeline.under(workspace, m.facts) for m in memberships), ends)
+        today = workspace.today(self._clock.now())
+        items = [_month_figures(counts, n, ends[n], today) for n in range(1, len(ends))]
         return Page(items, None, unreadable[:1000])
 
 
-def _steps(timeline: Timeline, ends: list[date]) -> Iterator[tuple[str | None, int, int, int]]:
-    """Yield (plan, figure, month's index, amount). The two levels get only their rises and falls.
+def _count(timelines: Iterable[Timeline], ends: list[date]) -> _Counts:
+    counts: _Counts = defaultdict(lambda: [[0] * len(ends) for _ in _FIGURES])
+    for timeline in timelines:
+        for plan, figure, index, amount in _deltas(timeline, ends):
+            listed = plan if plan in counts or len(counts) < MAX_PLANS else OTHER_PLANS
+            counts[listed][figure][index] += amount
+    for figures in counts.values():
+        for running_total in (_ENTITLED, _FROZEN):
+            figures[running_total] = list(accumulate(figures[running_total]))
+    return counts
 
-    Only months in which something changes are looked at, so the number of months costs nothing.
+
+def _month_figures(counts: _Counts, index: int, end: date, today: date) -> MonthFigures:
+    by_plan = {plan: [figure[index] for figure in counts[plan]] for plan in sorted(counts, key=str)}
+    plans = [PlanFigures(plan, *figures) for plan, figures in by_plan.items() if any(figures)]
+    entitled, frozen, joined, left = (
+        sum(figures[figure] for figures in by_plan.values()) for figure in _FIGURES
+    )
+    return MonthFigures(f"{end:%Y-%m}", entitled, frozen, joined, left, plans, end >= today)
+
+
+def _deltas(timeline: Timeline, ends: list[date]) -> Iterator[tuple[str | None, int, int, int]]:
+    """Yield (plan, figure, month's index, amount) for one membership.
+
+    Entitled and frozen get +1 or -1 only in a month in which they change, and `_count` accumulates
+    them. Other months are not looked at, so the number of months costs nothing.
     """
     began = {
         bisect_left(ends, s.first)
@@ -116,16 +121,20 @@ def _steps(timeline: Timeline, ends: list[date]) -> Iterator[tuple[str | None, i
     }
     changes = [*(s.first for s in timeline.stretches), *timeline.plans.possible_changes()]
     months = {0, *(bisect_left(ends, day) for day in changes if day)} - {len(ends)}
-    level: tuple[str | None, int] | None = None
+    counted_as: tuple[str | None, int] | None = None
     for index in sorted(months):
-        was, stretch = level, timeline.at(ends[index])
+        before, stretch = counted_as, timeline.at(ends[index])
         plan = timeline.plans.on(ends[index])
         is_member = stretch.status not in _NOT_A_MEMBER
-        level = (plan, _ENTITLED if stretch.status in ENTITLED else _FROZEN) if is_member else None
-        if was != level:
-            yield from [(*was, index, -1)] if was else []
-            yield from [(*level, index, 1)] if level else []
-        if not was and index in began:
+        counted_as = (
+            (plan, _ENTITLED if stretch.status in ENTITLED else _FROZEN) if is_member else None
+        )
+        if before != counted_as:
+            if before:
+                yield *before, index, -1
+            if counted_as:
+                yield *counted_as, index, 1
+        if not before and index in began:
             yield plan, _JOINED, index, 1
-        if not level and (was or index in began):
+        if not counted_as and (before or index in began):
             yield timeline.plans.on((stretch.first or ends[index]) - DAY), _LEFT, index, 1

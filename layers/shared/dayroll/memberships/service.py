@@ -173,7 +173,7 @@ class Memberships(MembershipReads):
             return edits.freeze(facts, Freeze(starts_on or today, ends_on, credit))
 
         cause = Cause("freeze", actor, {"starts_on": starts_on, "ends_on": ends_on})
-        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
+        return self._write(tenant_id, membership_id, _as_draft_edit(edit), cause)
 
     def end_freeze(
         self,
@@ -191,7 +191,7 @@ class Memberships(MembershipReads):
             return edits.end_freeze(facts, starts_on, ends_on)
 
         cause = Cause("end_freeze", actor, {"starts_on": starts_on, "ends_on": ends_on})
-        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
+        return self._write(tenant_id, membership_id, _as_draft_edit(edit), cause)
 
     def unfreeze(
         self,
@@ -207,7 +207,7 @@ class Memberships(MembershipReads):
             return edits.unfreeze(facts, check_date("on", on or today))
 
         cause = Cause("unfreeze", actor, {"on": on})
-        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
+        return self._write(tenant_id, membership_id, _as_draft_edit(edit), cause)
 
     def set_dependants(
         self,
@@ -244,13 +244,13 @@ class Memberships(MembershipReads):
             return edits.put_credit(facts, Credit(credit_id, days, today).checked())
 
         cause = Cause("put_credit", actor, {"credit_id": credit_id, "days": days})
-        return self._write(tenant_id, membership_id, _of_facts(edit), cause)
+        return self._write(tenant_id, membership_id, _as_draft_edit(edit), cause)
 
     def remove_credit(
         self, tenant_id: str, membership_id: str, credit_id: str, *, actor: str | None = None
     ) -> MembershipRecord:
         """Take a credit back, even if its days are spent."""
-        edit = _of_facts(lambda facts, today: edits.remove_credit(facts, credit_id))
+        edit = _as_draft_edit(lambda facts, today: edits.remove_credit(facts, credit_id))
         cause = Cause("remove_credit", actor, {"credit_id": check_id("credit_id", credit_id)})
         return self._write(tenant_id, membership_id, edit, cause)
 
@@ -269,8 +269,9 @@ class Memberships(MembershipReads):
         creates: bool = False,
         rejoins: bool = False,
     ) -> MembershipRecord:
-        """Apply an edit. One that `creates` needs no membership; one that `rejoins` may follow an
-        erasure.
+        """Apply an edit, and return the membership as it then is.
+
+        With `creates`, the membership need not exist yet. With `rejoins`, it may have been erased.
         """
         if issued_at := check_issued_at(issued_at, self._backend.clock.now()):
             cause = cause._replace(details={**(cause.details or {}), "issued_at": issued_at})
@@ -301,6 +302,6 @@ class Memberships(MembershipReads):
         return views.record(done.moment.workspace, membership, done.moment.day)
 
 
-def _of_facts(edit_facts: Callable[[Facts, date], Facts]) -> DraftEdit:
+def _as_draft_edit(edit_facts: Callable[[Facts, date], Facts]) -> DraftEdit:
     """Adapt an edit of the facts that have no stamps, which are freezes and credits."""
     return lambda draft, _, moment: draft._replace(facts=edit_facts(draft.facts, moment.day))

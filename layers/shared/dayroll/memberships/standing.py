@@ -149,7 +149,7 @@ class Timeline:
         return cancellation is not None and not rejoined
 
     def standing(self, day: date, removed_starts: Sequence[date] = ()) -> Standing:
-        """`removed_starts` are the days on which removed terms began, where those are known."""
+        """Return the standing on a day. `removed_starts` are removed terms' starts, if known."""
         s = self.at(day)
         entitled, changes_on = s.status in ENTITLED, s.last and s.last + DAY
         dates = (s.access_through, s.covered_through, s.first, changes_on)
@@ -208,7 +208,7 @@ def _index_at(starts: list[int], day: date) -> int:
 def _stretches(
     facts: Facts, covered: list[Span], freezes: list[Span]
 ) -> tuple[list[int], list[Stretch]]:
-    """Return the stretches, after a list of their first days' numbers."""
+    """Return each stretch's first day as a number, for bisecting, and the stretches."""
     changes = _status_changes(facts, covered, freezes)
     starts = [day for day, _, _ in changes]
     ends = [day - 1 for day in starts[1:]] + [NEVER]

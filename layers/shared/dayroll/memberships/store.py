@@ -50,9 +50,13 @@ def _status_partition(tenant_id: str, status: Status) -> str:
     return join_key("STATUS", tenant_id, status)
 
 
+def _due_partition(tenant_id: str) -> str:
+    return join_key("DUE", tenant_id)
+
+
 def due_by(tenant_id: str, day: date) -> Query:
     """Query for the keys of the memberships whose `next_change` is on or before a date."""
-    return Query(join_key("DUE", tenant_id), Index.DUE, last=day.isoformat())
+    return Query(_due_partition(tenant_id), Index.DUE, last=day.isoformat())
 
 
 def lapsed_after_covering(tenant_id: str, day: date) -> Query:
@@ -105,7 +109,7 @@ def put_if_version(tenant_id: str, new: Membership, read: Stored, enrolled: bool
         list_sk=join_key(cache.covered_through or "open", new.membership_id),
     )
     if cache.next_change:
-        row.due_pk, row.due_at = join_key("DUE", tenant_id), cache.next_change.isoformat()
+        row.due_pk, row.due_at = _due_partition(tenant_id), cache.next_change.isoformat()
     return [rows.put_if_version(row, read.version), *links]
 
 

@@ -94,6 +94,7 @@ class _StoredMembership(_Struct):
     stamps: _StoredStamps | None = None
 
 
+_NO_STORED_STAMPS = _StoredStamps()
 _decode = msgspec.json.Decoder(_StoredMembership).decode
 
 
@@ -220,12 +221,15 @@ def _unpack_stamps(stored: _StoredStamps, ids: Sequence[str]) -> Stamps:
         _unpack_cancellation(before, ids) if before else None,
         stored.earlier_before,
     )
-    labels = (_instant(stored.member_id), _instant(stored.dependants))
-    times = map(_instant, (stored.older_terms, stored.erased_at, stored.overwritten_at))
-    return Stamps(terms, *labels, log, *times)
-
-
-_NO_STORED_STAMPS = _StoredStamps()
+    return Stamps(
+        terms,
+        member_id=_instant(stored.member_id),
+        dependants=_instant(stored.dependants),
+        cancellations=log,
+        older_terms=_instant(stored.older_terms),
+        erased_at=_instant(stored.erased_at),
+        overwritten_at=_instant(stored.overwritten_at),
+    )
 
 
 def _micros(instant: datetime) -> int:

@@ -24,9 +24,11 @@ def plans_by_term(facts: Facts) -> dict[str, str | None]:
 class Plans:
     def __init__(self, facts: Facts) -> None:
         by_term = plans_by_term(facts)
-        self._first = next(iter(by_term.values()), facts.plan)
+        self._first_plan = next(iter(by_term.values()), facts.plan)
         self._spans: list[_PlanSpan] = []
-        for term in facts.terms if len(set(by_term.values())) > 1 else ():
+        if len(set(by_term.values())) <= 1:  # The plan never changes, so `_first_plan` is enough.
+            return
+        for term in facts.terms:
             last = min(day_number(term.ends_on), day_number(facts.cutoff(term)))
             if (first := day_number(term.starts_on)) <= last:
                 self._spans.append(_PlanSpan(first, last, by_term[term.term_id]))
@@ -36,7 +38,7 @@ class Plans:
         number = day.toordinal()
         begun = [span for span in reversed(self._spans) if span.first <= number]
         if not begun:
-            return self._spans[0].plan if self._spans else self._first
+            return self._spans[0].plan if self._spans else self._first_plan
         return max(begun, key=lambda span: min(span.last, number)).plan
 
     def possible_changes(self) -> list[date]:

@@ -1,1 +1,1 @@
-"""Tenants: their zone, grace days and reminder days."""
+"""Tenants: their settings, amnesties and events, and the log of their bulk changes."""

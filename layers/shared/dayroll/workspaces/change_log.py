@@ -67,8 +67,20 @@ class StatedTermsRow(Row):
     digests = RecordAttribute(list[int])
 
 
+def _changes_partition(tenant_id: str) -> str:
+    return join_key("CHANGES", tenant_id)
+
+
+def _targets_partition(change: BulkChange) -> str:
+    return join_key("TARGETS", change.tenant_id, change.change_id)
+
+
+def _stated_terms_partition(change: BulkChange) -> str:
+    return join_key("STATED", change.tenant_id, change.change_id)
+
+
 def _key(tenant_id: str, change_id: str) -> Key:
-    return Key(join_key("CHANGES", tenant_id), f"{_number(change_id):09}")
+    return Key(_changes_partition(tenant_id), f"{_number(change_id):09}")
 
 
 def _number(change_id: str) -> int:
@@ -88,7 +100,7 @@ class ChangeLog:
         self._table, self._clock = backend.table, backend.clock
 
     def page(self, tenant_id: str, cursor: str | None, limit: int) -> Page[BulkChange]:
-        query = Query(join_key("CHANGES", tenant_id), descending=True)
+        query = Query(_changes_partition(tenant_id), descending=True)
         return self._table.query(query, cursor, limit).map(lambda item: ChangeRow.load(item).change)
 
     def latest(self, tenant_id: str) -> BulkChange | None:
@@ -97,8 +109,9 @@ class ChangeLog:
     def interrupted(self, tenant_id: str, kind: ChangeKind, source: str) -> BulkChange | None:
         """An interrupted change keeps its id when it is run again, so one undo covers both."""
         latest = self.latest(tenant_id)
-        is_it = latest and not latest.finished and (latest.kind, latest.source) == (kind, source)
-        return latest if is_it else None
+        if latest and not latest.finished and (latest.kind, latest.source) == (kind, source):
+            return latest
+        return None
 
     def get(self, tenant_id: str, change_id: str) -> Versioned[BulkChange]:
         row = self._table.get(ChangeRow, _key(tenant_id, change_id))
@@ -140,25 +153,25 @@ class ChangeLog:
 
     def add_targets(self, change: BulkChange, revisions: Mapping[str, int]) -> None:
         """Store memberships' ids and revisions before they are edited, so that undo finds them."""
-        partition = join_key("TARGETS", change.tenant_id, change.change_id)
+        partition = _targets_partition(change)
         for part in chunks(revisions.items(), _IDS_IN_A_ROW):
             row = TargetsRow(partition, rows.new_version(), format=2, revisions=dict(part))
             self._table.commit([rows.put(row)])
 
     def targets(self, change: BulkChange) -> dict[str, int]:
         """Return each membership's id, with a revision that precedes the change's edits of it."""
-        query, found = (
-            Query(join_key("TARGETS", change.tenant_id, change.change_id)),
-            dict[str, int](),
-        )
-        for item in self._table.query_all(query):
+        found: dict[str, int] = {}
+        for item in self._table.query_all(Query(_targets_partition(change))):
             for membership_id, revision in TargetsRow.load(item).revisions.items():
                 found[membership_id] = min(revision, found.get(membership_id, revision))
         return dict(sorted(found.items()))
 
     def add_stated_terms(self, change: BulkChange, digests: Iterable[int]) -> None:
-        """Store which terms an import's file had, as it writes none that is stored already."""
-        partition = join_key("STATED", change.tenant_id, change.change_id)
+        """Store which terms an import's file had, so that undoing an earlier change keeps them.
+
+        The journals cannot show this, because an import does not write a term that is stored.
+        """
+        partition = _stated_terms_partition(change)
         for number, part in enumerate(chunks(digests, _DIGESTS_IN_A_ROW)):
             row = StatedTermsRow(partition, str(number), format=2, digests=part)
             self._table.commit([rows.put(row)])
@@ -173,8 +186,6 @@ class ChangeLog:
             if other.kind is ChangeKind.IMPORT
             and not other.undone_by
             and other.source != change.source
-            for item in self._table.query_all(
-                Query(join_key("STATED", change.tenant_id, other.change_id))
-            )
+            for item in self._table.query_all(Query(_stated_terms_partition(other)))
             for digest in StatedTermsRow.load(item).digests
         }

@@ -22,7 +22,7 @@ _PAGES_IN_A_PART = 5
 # A sequence floor is a count of seconds, because the clock is all that a restore does not rewind.
 # No membership has an event every second. From this date, floors fit in 32 bits until 2088.
 _FLOORS_COUNT_FROM = datetime(2020, 1, 1, tzinfo=UTC)
-_LEAST_RISE_OF_FLOOR = 1000
+_MIN_FLOOR_INCREASE = 1000
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class EventLog:
 
         def raise_floor(workspace: Workspace, now: datetime) -> Workspace:
             by_the_clock = int((now - _FLOORS_COUNT_FROM).total_seconds())
-            floor = max(by_the_clock, workspace.sequence_floor + _LEAST_RISE_OF_FLOOR)
+            floor = max(by_the_clock, workspace.sequence_floor + _MIN_FLOOR_INCREASE)
             return replace(workspace, sequence_floor=floor, resyncing=workspace.memberships)
 
         return self._update(tenant_ids, raise_floor)

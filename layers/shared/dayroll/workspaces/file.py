@@ -18,7 +18,7 @@ _HEADERS = {
     "brake_percent": ["brake"],
     "memberships": ["hasmemberships"],
 }
-_ANY = Workspace("any", "any", "UTC", 0)
+_PLACEHOLDER = Workspace("any", "any", "UTC", 0)
 
 
 def read_workspaces(path: Path, options: FileOptions | None = None) -> list[WorkspaceSettings]:
@@ -53,5 +53,5 @@ def _settings(row: TenantRow) -> WorkspaceSettings:
         memberships=row.flag("memberships"),
     )
     # Applying the settings validates them while the line is still known.
-    replace(settings, memberships=None).applied_to(_ANY, datetime.min.replace(tzinfo=UTC))
+    replace(settings, memberships=None).applied_to(_PLACEHOLDER, datetime.min.replace(tzinfo=UTC))
     return settings

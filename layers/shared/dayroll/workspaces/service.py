@@ -53,7 +53,7 @@ class Workspaces:
     def __init__(
         self, backend: Backend, extra_writes: Callable[[], ExtraWrites], preview: Preview
     ) -> None:
-        self._backend, self._table, self._log = backend, backend.table, ChangeLog(backend)
+        self._backend, self._table, self._change_log = backend, backend.table, ChangeLog(backend)
         self._extra_writes, self._preview = extra_writes, preview
 
     def get(self, tenant_id: str) -> Workspace:
@@ -74,9 +74,8 @@ class Workspaces:
         """List the ids of all open workspaces, or of one company's. Raises NotFound if none."""
         found = every(partial(self.page, limit=MAX_PAGE), on_unreadable=log.warning)
         theirs = (w for w in found if company_id in (None, w.company_id))
-        if not (
-            ids := [w.tenant_id for w in theirs if not w.closed or (closed_too and not w.deleting)]
-        ):
+        ids = [w.tenant_id for w in theirs if not w.closed or (closed_too and not w.deleting)]
+        if not ids:
             whose = f" of company {company_id!r}" if company_id is not None else ""
             raise NotFound(f"there is no open workspace{whose}")
         return ids
@@ -103,9 +102,8 @@ class Workspaces:
             grace_days,
             company_id,
             tuple(reminder_days),
-            None,
-            brake_percent,
-            memberships,
+            brake_percent=brake_percent,
+            memberships=memberships,
         )
         return self.apply([settings], actor=actor, may_change=False)[0].workspace
 
@@ -202,14 +200,14 @@ class Workspaces:
     ) -> tuple[AppliedSettings, list[Write]]:
         """Preview a change, and make its record. Closing and reopening have none."""
         effect = self._preview(old, new) if changes_rights(old, new) else RightsEffect()
-        if undoes and changes_rights(old, new):  # What was confirmed no longer stands.
+        if undoes and changes_rights(old, new):  # An undo withdraws the earlier confirmation.
             new = replace(new, confirmed_on=None)
         if confirm and effect.loses:
             new = replace(new, confirmed_on=new.today(self._backend.clock.now()))
         before, after = settings_of(old), settings_of(new)
         if not (altered := [name for name in before if before[name] != after[name]]):
             return AppliedSettings(new, "changed"), []
-        change = self._log.next_change(
+        change = self._change_log.next_change(
             new.tenant_id,
             ChangeKind.UNDO if undoes else ChangeKind.SETTINGS,
             new.changed_by,
@@ -218,9 +216,8 @@ class Workspaces:
             new_settings={name: after[name] for name in altered},
             undoes=undoes,
         )
-        return AppliedSettings(new, "changed", effect, change.change_id), self._log.writes_to_add(
-            change
-        )
+        writes = self._change_log.writes_to_add(change)
+        return AppliedSettings(new, "changed", effect, change.change_id), writes
 
     def _read(self, wanted: Sequence[WorkspaceSettings]) -> list[Versioned[Workspace | None]]:
         keys = [store.key(settings.tenant_id) for settings in wanted]

@@ -147,9 +147,8 @@ class WorkspaceSettings:
         has_members = self.memberships is not False
         if self.timezone is None or (has_members and self.grace_days is None):
             grace = " and grace_days (0 locks out members whose payment lands after midnight)"
-            raise InvalidInput(
-                f"new workspace {self.tenant_id!r} needs a timezone{grace * has_members}"
-            )
+            needed = "a timezone" + (grace if has_members else "")
+            raise InvalidInput(f"new workspace {self.tenant_id!r} needs {needed}")
         return Workspace(self.tenant_id, self.tenant_id, self.timezone, 0, memberships=has_members)
 
     def _check_can_turn_memberships_on(self) -> None:

@@ -41,10 +41,11 @@ def write_block(backend: Backend, tenant_id: str, member_id: str, edit: BlockEdi
             return old
         last = old.sequence if old else max(workspace.erased_block_sequence, new.sequence - 1)
         last = max(last, workspace.sequence_floor)
-        is_news = not old or (old.lifted, old.through, old.sequence) != (
-            new.lifted,
-            new.through,
-            last,
+        # Subscribers are not told the reason, so a change of that alone needs no event.
+        is_news = (
+            not old
+            or (old.lifted, old.through) != (new.lifted, new.through)
+            or old.sequence < workspace.sequence_floor
         )
         new = replace(new, sequence=last + is_news, revision=old.revision + 1 if old else 1)
         entry = _journal_entry(backend, tenant_id, new, is_news)
@@ -59,9 +60,9 @@ def write_block(backend: Backend, tenant_id: str, member_id: str, edit: BlockEdi
 
 
 def lift(old: Block | None, workspace: Workspace, actor: str | None = None) -> Block | None:
-    return (
-        replace(old, lifted=True, actor=actor, change_id=None) if old and not old.lifted else None
-    )
+    if not old or old.lifted:
+        return None
+    return replace(old, lifted=True, actor=actor, change_id=None)
 
 
 def may_import_over(stored: Block | None) -> bool:
@@ -84,13 +85,15 @@ def lift_imported_blocks(
 ) -> None:
     """Lift the blocks that an import made and that nobody has changed since."""
 
-    def if_still_the_imports(old: Block | None, workspace: Workspace) -> Block | None:
-        is_its = old and old.change_id == change_id and not old.lifted
-        return replace(old, lifted=True, actor=actor) if old and is_its else None
+    def lift_if_unchanged(old: Block | None, workspace: Workspace) -> Block | None:
+        if not old or old.lifted or old.change_id != change_id:
+            return None
+        # Unlike `lift`, this keeps `change_id`, so that a later import may block the person again.
+        return replace(old, lifted=True, actor=actor)
 
     for block in blocks_in_force(backend, workspace):
         if block.change_id == change_id:
-            write_block(backend, workspace.tenant_id, block.member_id, if_still_the_imports)
+            write_block(backend, workspace.tenant_id, block.member_id, lift_if_unchanged)
 
 
 def announce_blocks_again(backend: Backend, workspace: Workspace) -> None:
@@ -105,10 +108,8 @@ def announce_blocks_again(backend: Backend, workspace: Workspace) -> None:
 
 def _journal_entry(backend: Backend, tenant_id: str, block: Block, is_news: bool) -> JournalEntry:
     """The reason stays out of the event, as every subscriber would get it."""
-    subject, kind = (
-        journal_subject(block.member_id),
-        EventType.UNBLOCKED if block.lifted else EventType.BLOCKED,
-    )
+    subject = journal_subject(block.member_id)
+    kind = EventType.UNBLOCKED if block.lifted else EventType.BLOCKED
     fields = {"member_id": block.member_id, "sequence": block.sequence}
     through = None if block.lifted else block.through
     event = new_event(kind, tenant_id, subject, block.sequence, **fields, blocked_through=through)
@@ -118,6 +119,5 @@ def _journal_entry(backend: Backend, tenant_id: str, block: Block, is_news: bool
         "through": block.through,
         "actor": block.actor,
     }
-    return JournalEntry(
-        tenant_id, subject, block.revision, backend.clock.now(), (event,) * is_news, note
-    )
+    events = (event,) if is_news else ()
+    return JournalEntry(tenant_id, subject, block.revision, backend.clock.now(), events, note)

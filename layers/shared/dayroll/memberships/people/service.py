@@ -9,7 +9,7 @@ import msgspec
 from dayroll.aws.retries import retries
 from dayroll.backend import Backend
 from dayroll.clock import check_date
-from dayroll.errors import InvalidInput, NotFound, UnreadableRecord
+from dayroll.errors import InvalidInput, NotFound
 from dayroll.ids import check_id, check_path_id
 from dayroll.memberships import person_store, views
 from dayroll.memberships.block import Block
@@ -18,6 +18,7 @@ from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import HistoryEntry, from_journal_entry
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.people import blocking
+from dayroll.memberships.reading import raise_if_unreadable
 from dayroll.memberships.store import MembershipStore
 from dayroll.memberships.views import MembershipRecord
 from dayroll.paging import Page, check_limit
@@ -111,15 +112,11 @@ class Members:
 
     def get(self, tenant_id: str, member_id: str) -> PersonRecord:
         """Read everything about a person, as for a data request, or raise NotFound."""
-        ids, block = self._require(tenant_id, member_id)
+        ids, block = self._links_and_block(tenant_id, member_id)
         workspace, stored = self._memberships.read(tenant_id, ids)
-        for found, _ in stored:
-            if isinstance(found, UnreadableRecord):
-                raise found
-        today, journal = (
-            workspace.today(self._backend.clock.now()),
-            self._backend.outbox.whole_journal,
-        )
+        raise_if_unreadable(stored)
+        today = workspace.today(self._backend.clock.now())
+        journal = self._backend.outbox.whole_journal
         covering = [
             m for m, _ in stored if isinstance(m, Membership) and member_id in m.facts.people
         ]
@@ -142,7 +139,7 @@ class Members:
 
         Repeat the call if it fails. Raises NotFound once nothing is left.
         """
-        ids, _ = self._require(tenant_id, member_id)
+        ids, _ = self._links_and_block(tenant_id, member_id)
         erased = [
             name for name in ids if erase_person_from(self._backend, tenant_id, name, member_id)
         ]
@@ -171,7 +168,7 @@ class Members:
             [person_store.delete_block_if_version(tenant_id, member_id, version)]
         ).ok
 
-    def _require(self, tenant_id: str, member_id: str) -> tuple[list[str], Block | None]:
+    def _links_and_block(self, tenant_id: str, member_id: str) -> tuple[list[str], Block | None]:
         self._memberships.workspace(tenant_id)
         ids, (block, _) = person_store.read_person(self._backend.table, tenant_id, member_id)
         if not (ids or block):

@@ -7,12 +7,7 @@ from datetime import date
 from dayroll.backend import Backend
 from dayroll.clock import DAY
 from dayroll.memberships import store
-from dayroll.memberships.sweep.lapses import (
-    Lapse,
-    Tripped,
-    about_to_lapse,
-    check_brake,
-)
+from dayroll.memberships.sweep.lapses import Lapse, Tripped, about_to_lapse, check_brake
 from dayroll.memberships.sweep.select import Selection, select_holdings
 from dayroll.metrics import Metric
 from dayroll.outbox.entries import EventType
@@ -35,7 +30,7 @@ def lapses_from(
     return about_to_lapse(workspace, memberships, day)
 
 
-def with_brakes_amnesty(workspace: Workspace, tripped: Tripped, today: date) -> Workspace:
+def with_brake_amnesty(workspace: Workspace, tripped: Tripped, today: date) -> Workspace:
     reason = f"the brake: {tripped.lapses:,} lapses among {tripped.had_rights:,} memberships"
     amnesty = Amnesty(tripped.earliest, today + (DAYS_HELD - 1) * DAY, reason, by_brake=True)
     return replace(workspace, amnesties=(*workspace.amnesties, amnesty))
@@ -47,7 +42,7 @@ def apply_brake(backend: Backend, seen: Workspace, day: date, lapses: list[Lapse
     today = seen.today(now)
     events = []
     if tripped := check_brake(backend, seen, day, lapses):
-        workspace = with_brakes_amnesty(workspace, tripped, today)
+        workspace = with_brake_amnesty(workspace, tripped, today)
         amnesty = workspace.amnesties[-1]
         fields = {"lapses": tripped.lapses, "had_rights": tripped.had_rights}
         span = {"amnesty_from": amnesty.first, "amnesty_through": amnesty.last}
@@ -56,7 +51,7 @@ def apply_brake(backend: Backend, seen: Workspace, day: date, lapses: list[Lapse
     elif (
         seen.amnesties
         and seen.locked_out_on != today
-        and check_brake(backend, seen, day, lapses, released_too=True)
+        and check_brake(backend, seen, day, lapses, include_released=True)
     ):
         workspace = replace(workspace, locked_out_on=today)
         backend.metrics.add(Metric.BRAKES)

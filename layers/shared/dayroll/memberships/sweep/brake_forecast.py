@@ -27,7 +27,7 @@ class BrakeForecast:
     def __init__(self, backend: Backend, workspace: Workspace) -> None:
         self._backend, self._workspace = backend, workspace
         self._lapses: dict[date, list[Lapse]] = defaultdict(list)
-        self._lost_rights: Counter[date] = Counter()  # Less those who gained them.
+        self._lost_rights: Counter[date] = Counter()  # Each night's losses less its gains.
 
     def add(self, before: Membership, refreshed: Refreshed) -> None:
         night = refreshed.cache.as_of
@@ -35,10 +35,11 @@ class BrakeForecast:
         self._lost_rights[night] += had - has
         if refreshed.status_event is EventType.TERMINATED:
             for lapse in about_to_lapse(self._workspace, [before], night):
-                self._lapses[night] += [] if lapse.is_released else [lapse]
+                if not lapse.is_released:
+                    self._lapses[night].append(lapse)
 
     def nights_held(self) -> list[date]:
-        workspace, nights = self._workspace, sorted(n for n, found in self._lapses.items() if found)
+        workspace, nights = self._workspace, sorted(self._lapses)
         if workspace.brake_percent is None or not nights:
             return []
         recorded = Counter(

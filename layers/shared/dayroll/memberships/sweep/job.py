@@ -1,4 +1,4 @@
-"""The sweep's one stage. A night of it has five steps, each in a file of that name:
+"""The sweep's one stage. A night has five steps, each in a file of that name:
 
 1. claim    schedules/claim.py              The dispatcher queues the occurrence that is due.
 2. invoke   schedules/invoke.py             A consumer leases it and calls `_sweep`, below.
@@ -61,7 +61,7 @@ def _sweep(backend: Backend, run: Run) -> Outcome:
                 return None
     finally:
         run.details.update(asdict(progress.totals))
-    run.checkpoint("progress", progress.to_carry_on_from())
+    run.checkpoint("progress", progress.as_checkpoint())
     return run.continue_later()
 
 

@@ -16,8 +16,8 @@ from dayroll.workspaces.workspace import Workspace
 
 # Billing on anniversaries spreads one outage over many nights, so earlier nights count too.
 NIGHTS_COUNTED_BEFORE = 6
-# Recent lapses are looked for among those whose grace was at most this, or the workspace's, or
-# that of one of tonight's.
+# The index sorts lapsed memberships by end of coverage, so finding recent lapses means looking back
+# by a grace period: the longest of this one, the workspace's, and those of tonight's lapses.
 _LONG_GRACE = 31 * DAY
 
 
@@ -34,11 +34,11 @@ class Lapse(NamedTuple):
 
 @dataclass(frozen=True)
 class Tripped:
-    """The brake's finding: `lapses` of the `had_rights`, the first unrecorded one on `earliest`."""
+    """The figures that tripped the brake."""
 
-    lapses: int
-    had_rights: int
-    earliest: date
+    lapses: int  # Tonight's and the recent ones.
+    had_rights: int  # The number of memberships that they are a share of.
+    earliest: date  # The date of the first lapse that is not recorded yet.
 
 
 def lapse_of(workspace: Workspace, membership: Membership, day: date) -> Lapse | None:
@@ -69,7 +69,7 @@ class RecentLapses:
     def __init__(
         self, backend: Backend, workspace: Workspace, day: date, tonights: list[Lapse]
     ) -> None:
-        """Reads only their keys, with some of earlier lapses among them."""
+        """Read only index keys. Some are of older lapses, so `at_most` is an upper bound."""
         self._table, self._workspace, self._day = backend.table, workspace, day
         self._since = day - NIGHTS_COUNTED_BEFORE * DAY
         graces = (lapse.locked_out_on - lapse.covered_through for lapse in tonights)
@@ -78,11 +78,11 @@ class RecentLapses:
         self._hits = list(map(self._query.hit, self._table.query_all(self._query)))
         self.at_most = len(self._hits)
 
-    def dates(self, released_too: bool = False) -> list[date]:
+    def dates(self, include_released: bool = False) -> list[date]:
         pages = map(store.enrolled, self._table.get_hits(self._query, self._hits, 1000))
         recorded = (m for page in pages for m in page.items if m.cache.terminated)
         lapses = filter(None, (lapse_of(self._workspace, m, self._day) for m in recorded))
-        counted = (lapse for lapse in lapses if released_too or not lapse.is_released)
+        counted = (lapse for lapse in lapses if include_released or not lapse.is_released)
         return [lapse.locked_out_on for lapse in counted if lapse.locked_out_on >= self._since]
 
 
@@ -91,13 +91,15 @@ def check_brake(
     workspace: Workspace,
     day: date,
     lapses: list[Lapse],
-    released_too: bool = False,
+    include_released: bool = False,
 ) -> Tripped | None:
-    """Each step is taken only if the cheaper one before it leaves the brake able to trip.
+    """Return the figures if `lapses` and the recent ones trip the brake, or else None.
 
-    With `released_too`, it says whether there is a mass lapse, though not one that may be held.
+    Each query is made only if the cheaper one before it leaves the brake able to trip.
+    `include_released` also counts lapses that an amnesty held until it ran out. The brake never
+    holds those again, so that serves only to report a mass lapse.
     """
-    new = [lapse for lapse in lapses if released_too or not lapse.is_released]
+    new = [lapse for lapse in lapses if include_released or not lapse.is_released]
     if workspace.brake_percent is None or not new:
         return None
     recent = RecentLapses(backend, workspace, day, new)
@@ -105,7 +107,7 @@ def check_brake(
     entitled = store.MembershipStore(backend).count_entitled(workspace.tenant_id, up_to=enough)
     if entitled >= enough:
         return None
-    recorded = len(recent.dates(released_too))
+    recorded = len(recent.dates(include_released))
     counted, had_rights = len(new) + recorded, max(entitled, len(new)) + recorded
     if had_rights >= enough_to_absorb(workspace, counted):
         return None

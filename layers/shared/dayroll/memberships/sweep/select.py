@@ -37,7 +37,7 @@ def choose_selection(
     """Boundary holdings are enough if `day` or the day before was swept under the present rules."""
     if select_all:
         return Selection.ALL
-    keys = [StageKey(workspace.tenant_id, date, SWEEP_STAGE) for date in (day, day - DAY)]
+    keys = [StageKey(workspace.tenant_id, night, SWEEP_STAGE) for night in (day, day - DAY)]
     recent = CurrentIngestionBatchResolver(backend).get_many(keys)
     recent = [batch for batch in recent if batch.stage_version == STANDING_VERSION]
     if changed_at := workspace.rules_changed_at:

@@ -46,7 +46,7 @@ class SweepProgress:
         self.cursor = next_cursor
         self._at_cursor = (self.totals.examined, replace(self.unreadable))
 
-    def to_carry_on_from(self) -> "SweepProgress":
+    def as_checkpoint(self) -> "SweepProgress":
         """Leave out the counts that a continuation repeats, as it starts a half-done page again.
 
         A boundary holding that was refreshed is not selected again, so it stays counted.

@@ -29,9 +29,12 @@ class Trail(NamedTuple):
     def made_by(self, change_id: str | None) -> list[JournalEntry]:
         return [e for e in self.entries if change_id and e.note.get("change_id") == change_id]
 
+    def first_revision_of(self, change_id: str | None) -> int | None:
+        return min((entry.position for entry in self.made_by(change_id)), default=None)
+
 
 def revert(membership: Membership, trail: Trail) -> tuple[Draft, list[str]]:
-    """Put back each part that nobody has written since. Returns a sentence for each other one."""
+    """Put back each part that nobody has written since. Also return a sentence per conflict."""
     stamps = membership.stamps or NO_STAMPS
     held = parts.parts_of(membership.facts, membership.import_notes, stamps)
     done = {name for entry in trail.made_by(trail.undo_id) for name in altered_parts_in(entry)}
@@ -74,15 +77,11 @@ def _was_written_again(name: str, now: Part, after: Part, stamps: Stamps) -> boo
 
 def misdated_renewals(workspace: Workspace, restored: Facts, trail: Trail) -> Iterator[str]:
     """Describe each renewal that would have had other dates without the change."""
-    first = min((entry.position for entry in trail.made_by(trail.change_id)), default=None)
-    last = min((entry.position for entry in trail.made_by(trail.undo_id)), default=None)
-    later = [from_journal_entry(e) for e in trail.entries if first and e.position > first]
+    changed_in, undone_in = map(trail.first_revision_of, (trail.change_id, trail.undo_id))
+    later = [from_journal_entry(e) for e in trail.entries if changed_in and e.position > changed_in]
     for index, write in enumerate(later):
-        if (
-            write.action != "renew"
-            or not write.details
-            or write.revision > (last or write.revision)
-        ):
+        follows_undo = undone_in and write.revision > undone_in
+        if write.action != "renew" or not write.details or follows_undo:
             continue
         if (term := restored.term(write.details["term_id"])) is None:
             continue
@@ -95,14 +94,14 @@ def misdated_renewals(workspace: Workspace, restored: Facts, trail: Trail) -> It
         }
         known = tuple(t for t in restored.terms if parts.term_part(t.term_id) not in added_since)
         timeline = Timeline.under(workspace, replace(restored, terms=known))
-        period = edits.parse_length(write.details["period"], write.details.get("year_ends"))
+        length = edits.parse_length(write.details["period"], write.details.get("year_ends"))
         kept = f"its renewal {term.term_id} keeps {term.starts_on} to {term.ends_on}"
         try:
-            right = edits.renewal_term(
-                timeline, term.term_id, period, write.business_date, term.rejoin
+            redated = edits.renewal_term(
+                timeline, term.term_id, length, write.business_date, term.rejoin
             )
         except Conflict:
             yield f"{kept}, and would have been refused"
             continue
-        if (right.starts_on, right.ends_on) != (term.starts_on, term.ends_on):
-            yield f"{kept}, and would have been {right.starts_on} to {right.ends_on}"
+        if (redated.starts_on, redated.ends_on) != (term.starts_on, term.ends_on):
+            yield f"{kept}, and would have been {redated.starts_on} to {redated.ends_on}"

@@ -11,7 +11,7 @@ from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import Cause, from_journal_entry
 from dayroll.memberships.membership import Found, Membership
 from dayroll.memberships.people.blocking import lift_imported_blocks
-from dayroll.memberships.plan import Change, Draft, Moment, check_draft
+from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
 from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
 from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
 from dayroll.memberships.stamps import NO_STAMPS
@@ -87,13 +87,12 @@ class Changes:
             return self._undo_settings(change, dry_run, confirm, actor)
         workspace.require_open()
         record = self._earlier_undo(change)
-        report, targets = (
-            UndoReport(change_id, record.change_id if record else None),
-            list[Target](),
-        )
+        report = UndoReport(change_id, record.change_id if record else None)
+        targets: list[Target] = []
         stated_later = self._log.terms_stated_after(change)
         for chunk in chunks(self._log.targets(change).items(), CHUNK):
-            targets += (found := self._preview(change, dict(chunk), stated_later, report, actor))
+            found = self._preview(change, dict(chunk), stated_later, report, actor)
+            targets += found
             progress(len(chunk) - (0 if dry_run else len(found)))
         report.restored = len(targets)
         weigh(self._backend, workspace, report.effect)
@@ -150,11 +149,10 @@ class Changes:
                 report.conflicts.append(UndoConflict(m.membership_id, f"it is kept, as {error}"))
                 continue
             report.conflicts += [UndoConflict(m.membership_id, reason) for reason in conflicts]
-            if draft != Draft(m.facts, m.import_notes, m.stamps or NO_STAMPS):
-                rights = (
-                    who_has_rights(workspace, facts, today) for facts in (m.facts, draft.facts)
-                )
-                add_to_effect(report.effect, m.membership_id, *rights)
+            if draft != draft_of(m, m.membership_id):
+                before = who_has_rights(workspace, m.facts, today)
+                after = who_has_rights(workspace, draft.facts, today)
+                add_to_effect(report.effect, m.membership_id, before, after)
                 edit = partial(_revert_unless_erased, m, trail)
                 targets.append(
                     Target(Change(m.membership_id, Cause("undo", actor), edit), m.revision)
@@ -166,27 +164,27 @@ class Changes:
     ) -> UndoReport:
         if earlier := self._earlier_undo(change):
             return UndoReport(change.change_id, earlier.change_id)
-        now, report = (
-            settings_of(self._workspaces.get(change.tenant_id)),
-            UndoReport(change.change_id),
-        )
-        back = {
-            n: old for n, old in change.old_settings.items() if now[n] == change.new_settings[n]
+        report = UndoReport(change.change_id)
+        current = settings_of(self._workspaces.get(change.tenant_id))
+        restored = {
+            name: old
+            for name, old in change.old_settings.items()
+            if current[name] == change.new_settings[name]
         }
         report.conflicts = [
-            UndoConflict(None, f"{name} was set to {now[name]} after the change, and is kept")
+            UndoConflict(None, f"{name} was set to {current[name]} after the change, and is kept")
             for name, old in change.old_settings.items()
-            if name not in back and now[name] != old
+            if name not in restored and current[name] != old
         ]
         (applied,) = self._workspaces.apply(
-            [WorkspaceSettings(change.tenant_id, **back)],
+            [WorkspaceSettings(change.tenant_id, **restored)],
             actor=actor,
             dry_run=dry_run,
             confirm=confirm,
             undoes=change.change_id,
         )
         report.change_id, report.effect = applied.change_id, applied.effect
-        report.restored = len(back)
+        report.restored = len(restored)
         return report
 
 
