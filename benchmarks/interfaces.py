@@ -59,6 +59,8 @@ def cold():
         "handler(json.load(open('events/{0}.json')), "
         "Context(aws_request_id='cold', get_remaining_time_in_millis=lambda: 55000))"
     )
+    door_check = "| {'rawPath': '/workspaces/gym/members/m/standing'}, "
+    at_the_door = invoke.format("api").replace(", Context(", f"{door_check}Context(")
     ready = "from dayroll.backend import Backend; Backend.from_env().aws.client('dynamodb')"
     cli = Path(sys.executable).with_name("dayroll")
     commands = {
@@ -67,7 +69,8 @@ def cold():
         "Dispatcher's cold start, with one client": ["-c", load.format("dispatcher") + ready],
         "Dispatcher's cold start and first tick": ["-c", (load + invoke).format("dispatcher")],
         "Consumer's cold start and first message": ["-c", (load + invoke).format("consumer")],
-        "API's cold start and first request": ["-c", (load + invoke).format("api")],
+        "API's cold start and first door check": ["-c", load.format("api") + at_the_door],
+        "API's cold start and first other request": ["-c", (load + invoke).format("api")],
         "dayroll --help": [cli, "--help"],
         "dayroll memberships standing": [cli, "memberships", "standing", "gym", "m"],
     }

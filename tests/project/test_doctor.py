@@ -5,11 +5,11 @@ import re
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import boto3
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
 from dayroll import Job, NotFound
+from dayroll.aws.sessions import new_session
 from dayroll.backend import Backend
 from dayroll.clock import Clock
 from dayroll.doctor.examine import examine
@@ -24,7 +24,7 @@ class Deployment(Clock):
 
     def __init__(self, box, release=RELEASE, consumers=5, ticks=(4, 0), subscribed="sqs"):
         self.box, aws = box, box.backend.aws
-        self.backend = Backend(aws.stack, boto3.Session(), self, workers=1)
+        self.backend = Backend(aws.stack, new_session(), self, workers=1)
         self._backend, self.client, self.table = (
             self.backend,
             self.backend.aws.client,

@@ -5,6 +5,7 @@ from typing import Self
 import boto3
 
 from dayroll.aws.clients import WORKERS, Aws
+from dayroll.aws.sessions import new_session
 from dayroll.aws.stack import Stack
 from dayroll.aws.table import Table
 from dayroll.clock import Clock
@@ -28,9 +29,9 @@ class Backend:
 
     @classmethod
     def from_env(cls) -> Self:
-        return cls(Stack.from_env(), boto3.Session())
+        return cls(Stack.from_env(), new_session())
 
     @classmethod
     def from_stack(cls, name: str, session: boto3.Session | None = None) -> Self:
-        session = session or boto3.Session()
+        session = session or new_session()
         return cls(Stack.describe(name, session), session)

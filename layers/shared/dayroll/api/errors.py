@@ -1,6 +1,7 @@
 """The one map from errors to HTTP replies."""
 
 import json
+from dataclasses import dataclass
 
 from aws_lambda_powertools.event_handler import Response
 from botocore.exceptions import (
@@ -11,6 +12,7 @@ from botocore.exceptions import (
     SSOError,
     TokenRetrievalError,
 )
+from pydantic import BaseModel, ConfigDict
 
 from dayroll.api.grants import Forbidden
 from dayroll.errors import (
@@ -28,6 +30,20 @@ class MethodNotAllowed(DayrollError):
     def __init__(self, allowed: list[str]) -> None:
         super().__init__(f"this path takes {', '.join(allowed)}")
         self.allowed = allowed
+
+
+@dataclass(frozen=True)
+class Error:
+    code: str
+    message: str
+
+
+class ErrorReply(BaseModel):
+    model_config = ConfigDict(
+        defer_build=True
+    )  # It only describes replies in the OpenAPI document.
+
+    error: Error
 
 
 _STATUSES: dict[type[Exception], int] = {  # The first class that matches gives the status.

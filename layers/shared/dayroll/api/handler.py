@@ -2,16 +2,19 @@
 
 import threading
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from dayroll.api.grants import Caller
 from dayroll.api.paths import canonical_path
-from dayroll.api.resolver import resolver
-from dayroll.app import Dayroll
+from dayroll.api.resolver import include_routes_for, resolver
 from dayroll.backend import Backend
 from dayroll.handlers.base import Handler, time_left
+
+if TYPE_CHECKING:
+    from dayroll.app import Dayroll
 
 # Retries end this long into a request, so that a caller has its 503 within ten seconds.
 _RETRY_FOR = timedelta(seconds=7)
@@ -22,7 +25,7 @@ _resolver_lock = threading.Lock()
 class Api(Handler):
     """The Lambda handler behind the HTTP API's gateway: `Api()`."""
 
-    _app: Dayroll | None = None
+    _app: "Dayroll | None" = None
 
     def _time_to_keep(self, context: LambdaContext) -> timedelta:
         return max(time_left(context) - _RETRY_FOR, super()._time_to_keep(context))
@@ -30,10 +33,18 @@ class Api(Handler):
     def _handle(
         self, backend: Backend, event: dict[str, Any], context: LambdaContext
     ) -> dict[str, Any]:
-        self._app = self._app or Dayroll(backend)
         request = event | {"rawPath": canonical_path(event["rawPath"])}
         with _resolver_lock:
-            resolver.context.update(app=self._app, backend=backend, caller=Caller.of(event))
+            include_routes_for(request["rawPath"])
+            resolver.context.update(
+                get_app=partial(self._get_app, backend), backend=backend, caller=Caller.of(event)
+            )
             response = resolver.resolve(request, context)
         response["headers"]["Cache-Control"] = "no-store"
         return response
+
+    def _get_app(self, backend: Backend) -> "Dayroll":
+        from dayroll.app import Dayroll  # This imports every feature, which a door does not need.
+
+        self._app = self._app or Dayroll(backend)
+        return self._app

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from dayroll.api.resolver import resolver
+from dayroll.api.resolver import include_routes_for, resolver
 
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -14,6 +14,7 @@ _IDEMPOTENCY_KEY = {
 
 
 def document() -> dict[str, Any]:
+    include_routes_for(None)
     made: dict[str, Any] = json.loads(
         resolver.get_openapi_json_schema(title="Dayroll", version="1")
     )

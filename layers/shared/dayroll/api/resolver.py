@@ -1,24 +1,29 @@
 """Powertools' resolver, with every route and the replies to requests that match none."""
 
 import logging
+import re
+from functools import cache
+from importlib import import_module
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
 from dayroll.api.errors import MethodNotAllowed, error_response
-from dayroll.api.routes import (
-    bad_days,
-    batches,
-    fleets,
-    members,
-    memberships,
-    schedules,
-    workspaces,
-)
 from dayroll.errors import NotFound
 from dayroll.metrics import Metric
 
 log = logging.getLogger("dayroll")
 
+_ROUTES = (
+    "door",
+    "bad_days",
+    "batches",
+    "fleets",
+    "members",
+    "memberships",
+    "schedules",
+    "workspaces",
+)
+_DOOR_PATH = re.compile(r"/workspaces/[^/]+/(members|memberships)/[^/]+/standing")
 _METHODS = ("GET", "PUT", "POST", "DELETE", "PATCH", "HEAD", "OPTIONS")
 
 resolver = APIGatewayHttpResolver()
@@ -46,10 +51,17 @@ def _report_error(error: Exception) -> Response[str]:
     return response
 
 
-for _router in (
-    routes.router
-    for routes in (bad_days, batches, fleets, members, memberships, schedules, workspaces)
-):
-    resolver.include_router(_router)
-    for _path, _allowed in _router.methods_by_path.items():
-        _refuse_other_methods(_path, _allowed)
+@cache
+def _include(name: str) -> None:
+    """Import one of the modules of `routes`, and give the resolver its routes."""
+    router = import_module(f"dayroll.api.routes.{name}").router
+    resolver.include_router(router)
+    for path, allowed in router.methods_by_path.items():
+        _refuse_other_methods(path, allowed)
+
+
+def include_routes_for(path: str | None) -> None:
+    """A door's first call does not wait for the other routes' imports. None asks for them all."""
+    is_doors = path is not None and _DOOR_PATH.fullmatch(path)
+    for name in _ROUTES[:1] if is_doors else _ROUTES:
+        _include(name)

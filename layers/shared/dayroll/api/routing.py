@@ -1,14 +1,17 @@
 """Powertools' router, with a decorator that gives every route the same middleware and errors."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aws_lambda_powertools.event_handler.router import APIGatewayHttpRouter
 
 from dayroll.api import middleware
+from dayroll.api.errors import ErrorReply
 from dayroll.api.grants import Caller, Role
-from dayroll.api.schemas import ErrorReply
-from dayroll.app import Dayroll
+from dayroll.backend import Backend
+
+if TYPE_CHECKING:
+    from dayroll.app import Dayroll
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,8 +31,13 @@ class Router(APIGatewayHttpRouter):
         self.methods_by_path: dict[str, list[str]] = {}
 
     @property
-    def app(self) -> Dayroll:
-        app: Dayroll = self.context["app"]
+    def backend(self) -> Backend:
+        backend: Backend = self.context["backend"]
+        return backend
+
+    @property
+    def app(self) -> "Dayroll":
+        app: Dayroll = self.context["get_app"]()
         return app
 
     @property

@@ -1,60 +1,25 @@
 """What requests may hold, and the replies that no feature has a type for."""
 
-import re
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Annotated, Any, Literal
-from urllib.parse import unquote
+from typing import Any, Literal
 
-from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import (
-    AfterValidator,
-    AwareDatetime,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
     StrictInt,
 )
 
-from dayroll.paging import MAX_PAGE
+from dayroll.api.parameters import Day, DayOrNow, End, Instant
 from dayroll.schedules.service import PAUSE_REASON
 from dayroll.workspaces.rights_effect import RightsEffect
 from dayroll.workspaces.workspace import Workspace
 
 
-def _iso_date(value: object, alternative: str = "") -> object:
-    """Pydantic would also take a timestamp, whose date depends on a zone."""
-    if not isinstance(value, str) or not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
-        raise ValueError(f"must be a date such as 2027-01-31{alternative}")
-    return value
-
-
-def _iso_date_or_null(value: object) -> object:
-    return None if value is None else _iso_date(value, ", or null for no end")
-
-
-def _iso_date_or_now(value: object) -> object:
-    return value if value == "now" else _iso_date(value, ', or "now"')
-
-
-def _iso_instant(value: object) -> object:
-    """Refuse a number, whose unit is unknown. In a query, an offset's "+" arrives as a space."""
-    if not isinstance(value, str) or not re.match(r"\d{4}-\d\d-\d\d[T ]", value):
-        raise ValueError("must be an instant such as 2027-01-31T09:30:00Z")
-    return re.sub(r" (\d\d:\d\d)$", r"+\1", value) if value.count(":") > 2 else value
-
-
-Day = Annotated[date, BeforeValidator(lambda value: _iso_date(value))]
-End = Annotated[date | None, BeforeValidator(_iso_date_or_null)]
-Instant = Annotated[AwareDatetime, BeforeValidator(_iso_instant)]
-Id = Annotated[str, AfterValidator(lambda segment: unquote(segment))]
-Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
-
-
 class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 class PreviewableIn(Body):
@@ -136,7 +101,7 @@ class BlockIn(Body):
 
 
 class CancellationIn(IssuedIn):
-    last_day: Annotated[date | Literal["now"], BeforeValidator(_iso_date_or_now)]
+    last_day: DayOrNow
 
 
 class FreezeIn(Body):
@@ -216,13 +181,3 @@ class UnreadableSchedule:
 
     error: str
     ok: Literal[False] = False
-
-
-@dataclass(frozen=True)
-class Error:
-    code: str
-    message: str
-
-
-class ErrorReply(BaseModel):
-    error: Error

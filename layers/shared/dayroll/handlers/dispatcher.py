@@ -7,10 +7,11 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from dayroll.backend import Backend
 from dayroll.handlers.base import Handler, time_left
-from dayroll.idempotency.purge import purge_job
+from dayroll.ids import SYSTEM_TENANT
 from dayroll.metrics import Metric
-from dayroll.schedules.built_in import ensure_system_schedule
 from dayroll.schedules.claim import claim_due_occurrences
+from dayroll.schedules.schedule import PURGE_JOB
+from dayroll.schedules.store import ScheduleStore
 from dayroll.tables.copier import copy_overdue
 
 # The tick starts no new page with less time left than this. The next tick takes up the rest.
@@ -34,7 +35,16 @@ class Dispatcher(Handler):
             backend.outbox.publish_overdue(out_of_time)
         copy_overdue(backend, out_of_time)
         if not self._purge_scheduled:
-            ensure_system_schedule(backend, purge_job(backend))
+            _schedule_purge(backend)
             self._purge_scheduled = True
         backend.metrics.add(Metric.HEARTBEAT)
         return {"queued": queued}
+
+
+def _schedule_purge(backend: Backend) -> None:
+    """Only a new stack's first tick imports the code of jobs."""
+    if ScheduleStore(backend).find_item(SYSTEM_TENANT, PURGE_JOB) is None:
+        from dayroll.idempotency.purge import purge_job
+        from dayroll.schedules.built_in import ensure_system_schedule
+
+        ensure_system_schedule(backend, purge_job(backend))

@@ -13,10 +13,11 @@ from dayroll.paging import MAX_PAGE, pages
 from dayroll.schedules.job import Job
 from dayroll.schedules.outcomes import Outcome
 from dayroll.schedules.run import Run
+from dayroll.schedules.schedule import PURGE_JOB
 
 
 def purge_job(backend: Backend) -> Job:
-    job = Job("purge", at=time(3), catch_up="latest")
+    job = Job(PURGE_JOB, at=time(3), catch_up="latest")
     job.stage(name="idempotency.purge")(partial(_purge, backend))
     return job
 

@@ -7,16 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
-
-import boto3
-import botocore.session
-from botocore.loaders import create_loader
 
 from dayroll.api import calls
 from dayroll.app import Dayroll
 from dayroll.aws.clients import WORKERS, Aws
+from dayroll.aws.sessions import new_session
 from dayroll.aws.stack import Stack
 from dayroll.backend import Backend
 from dayroll.clock import Clock
@@ -188,21 +185,11 @@ def sandbox(
         held.enter_context(pointed_at(url))
         name = f"dayroll-{new_id()[:12]}"
         harness = held.enter_context(
-            closing(Aws(Stack(*[name] * 5), _session(), clock, endpoint_url=url))
+            closing(Aws(Stack(*[name] * 5), new_session(), clock, endpoint_url=url))
         )
         stack, inbox = held.enter_context(provision(harness, name))
-        backend = Backend(stack, _session(), clock, workers, url)
+        backend = Backend(stack, new_session(), clock, workers, url)
         held.callback(backend.aws.close)
         box = Sandbox(backend, list(jobs), url, inbox, harness)
         os.environ.update(box.variables)
         yield box
-
-
-def _session() -> boto3.Session:
-    """Sessions share one loader, as parsing AWS's service models is most of a client's cost."""
-    core = botocore.session.get_session()
-    core.register_component("data_loader", _loader())
-    return boto3.Session(botocore_session=core)
-
-
-_loader = cache(create_loader)

@@ -7,12 +7,14 @@ from functools import partial
 
 from dayroll.clock import DAY, check_range, check_zone, first_instant, zone
 from dayroll.errors import InvalidInput, Unavailable
+from dayroll.ids import SYSTEM_TENANT
 from dayroll.local.box import Sandbox, sandbox
 from dayroll.local.emulator import emulator
 from dayroll.memberships.roster.records import ImportReport, Roster
 from dayroll.outbox.entries import Event
 from dayroll.paging import MAX_PAGE, every
-from dayroll.schedules.schedule import SWEEP_JOB
+from dayroll.schedules.schedule import PURGE_JOB, SWEEP_JOB
+from dayroll.schedules.store import ScheduleStore
 from dayroll.workspaces.workspace import WorkspaceSettings, check_days
 
 MAX_NIGHTS = 3660
@@ -98,12 +100,10 @@ def simulate(
                 )
                 theirs = replace(roster, tenants={t: roster.tenants[t] for t in tenants})
                 result.imported += box.app.rosters.load(theirs, actor="simulate")
+                _pause_the_purge(box)
                 for day in plan.dates:
-                    over = first_instant(zone_name, day + DAY)
-                    if plan.is_down(day):
-                        box.jump_to(over)
-                    else:
-                        box.run_until(over - _SECOND)
+                    if not plan.is_down(day):
+                        _run_night(box, zone_name, day, tenants)
                     progress(len(tenants))
                 _collect(box, zone_name, tenants, plan, result)
     result.nights.sort(
@@ -112,6 +112,22 @@ def simulate(
     order = ("detected_on", "tenant_id", "membership_id", "sequence")
     result.events.sort(key=lambda event: [event[name] for name in order])
     return result
+
+
+def _pause_the_purge(box: Sandbox) -> None:
+    """No request reaches the API in a simulation, so the daily purge would only take time."""
+    box.tick()
+    box.app.schedules.pause(SYSTEM_TENANT, PURGE_JOB)
+
+
+def _run_night(box: Sandbox, zone_name: str, day: date, tenants: list[str]) -> None:
+    """Midnight's tick usually does the whole night. Looking for another scans the whole table."""
+    box.jump_to(first_instant(zone_name, day))
+    box.tick()
+    box.drain()
+    sweeps = ScheduleStore(box.backend).of_job(SWEEP_JOB, tenants)
+    if any(sweep.next_date <= day or sweep.requests or sweep.follow_ups for sweep in sweeps):
+        box.run_until(first_instant(zone_name, day + DAY) - _SECOND)
 
 
 def _collect(

@@ -9,6 +9,7 @@ from dayroll.formats import SINCE_FORMAT_2
 from dayroll.schedules.timing import Timing
 
 SWEEP_JOB = "sweep"  # This job never waits behind another, and is late sooner than any other.
+PURGE_JOB = "purge"
 DAYROLL = "dayroll"  # The `by` of follow-ups and revisits, which nobody asked for.
 
 

@@ -1,8 +1,9 @@
 """The routes of amnesties, bulk changes and undo."""
 
 from dayroll.api.grants import Role
+from dayroll.api.parameters import Id, Limit
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import AmnestyIn, BulkCreditIn, Id, Limit, PreviewableIn
+from dayroll.api.schemas import AmnestyIn, BulkCreditIn, PreviewableIn
 from dayroll.errors import InvalidInput
 from dayroll.memberships.bulk_credit import CreditReport
 from dayroll.memberships.undo.service import UndoReport

@@ -4,8 +4,9 @@ from datetime import date
 from typing import Any
 
 from dayroll.api.grants import Role
+from dayroll.api.parameters import Day, Id, Limit
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import Day, Id, Limit, RollbackIn, StaleStage
+from dayroll.api.schemas import RollbackIn, StaleStage
 from dayroll.batches.batch import Batch, BatchStatus, StageKey
 from dayroll.batches.rollback import RestoredBatch, Rollback
 from dayroll.batches.staleness import StageStatus

@@ -1,8 +1,9 @@
 """The routes that operate one job in every open workspace, or in those of `company_id`."""
 
 from dayroll.api.grants import Role
+from dayroll.api.parameters import Id
 from dayroll.api.routing import Router
-from dayroll.api.schemas import BackfillIn, Counted, DateIn, Id, PauseIn
+from dayroll.api.schemas import BackfillIn, Counted, DateIn, PauseIn
 from dayroll.app import Dayroll
 from dayroll.schedules.fleet import Fleet, FleetRequest
 from dayroll.schedules.progress import Progress

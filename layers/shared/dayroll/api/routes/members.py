@@ -1,8 +1,9 @@
 """The routes of people: blocks, data requests and erasure."""
 
 from dayroll.api.grants import Role
+from dayroll.api.parameters import Id, Limit
 from dayroll.api.routing import WORKSPACE, Router
-from dayroll.api.schemas import BlockIn, Id, Limit
+from dayroll.api.schemas import BlockIn
 from dayroll.memberships.block import Block
 from dayroll.memberships.people.service import ErasedPerson, PersonRecord
 from dayroll.paging import Page

@@ -3,19 +3,16 @@
 from datetime import datetime
 
 from dayroll.api.grants import Role
+from dayroll.api.parameters import Day, Id, Instant, Limit
 from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import (
     CancellationIn,
     Counted,
     CreditIn,
-    Day,
     DependantsIn,
     FreezeEndIn,
     FreezeIn,
-    Id,
-    Instant,
     IssuedIn,
-    Limit,
     RenewalIn,
     TermIn,
 )
@@ -24,8 +21,8 @@ from dayroll.errors import InvalidInput
 from dayroll.memberships.forecast import Forecast
 from dayroll.memberships.history import HistoryEntry
 from dayroll.memberships.report import MonthFigures, parse_month
-from dayroll.memberships.standing import Standing, Status
-from dayroll.memberships.views import MembershipRecord, MembershipSummary, MemberStanding
+from dayroll.memberships.standing import Status
+from dayroll.memberships.views import MembershipRecord, MembershipSummary
 from dayroll.paging import MAX_PAGE, Page
 
 MEMBERSHIP = f"{WORKSPACE}/memberships/<membership_id>"
@@ -65,22 +62,10 @@ def forecast(
     return router.app.forecasts.nights(tenant_id, nights, on=on, cursor=cursor, limit=limit)
 
 
-@router.operation("GET", f"{WORKSPACE}/members/<member_id>/standing", Role.READER)
-def get_member_standing(tenant_id: Id, member_id: Id, on: Day | None = None) -> MemberStanding:
-    """The door check, over all that covers a person, and their block"""
-    return router.app.memberships.member_standing(tenant_id, member_id, on)
-
-
 @router.operation("GET", MEMBERSHIP, Role.READER)
 def get_membership(tenant_id: Id, membership_id: Id) -> MembershipRecord:
     """Read a membership"""
     return router.app.memberships.get(tenant_id, membership_id)
-
-
-@router.operation("GET", f"{MEMBERSHIP}/standing", Role.READER)
-def get_standing(tenant_id: Id, membership_id: Id, on: Day | None = None) -> Standing:
-    """Compute status and rights on a date, today by default"""
-    return router.app.memberships.standing(tenant_id, membership_id, on)
 
 
 @router.operation("GET", f"{MEMBERSHIP}/history", Role.READER)

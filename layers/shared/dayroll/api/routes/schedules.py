@@ -1,15 +1,13 @@
 """The routes of schedules and sweeps."""
 
 from dayroll.api.grants import Role
+from dayroll.api.parameters import Day, Id, Limit
 from dayroll.api.routes.fleets import fleet_of
 from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import (
     BackfillIn,
     Counted,
     DateIn,
-    Day,
-    Id,
-    Limit,
     PauseIn,
     RerunIn,
     SweepIn,
