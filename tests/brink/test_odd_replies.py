@@ -109,3 +109,10 @@ def test_a_reply_that_is_wholly_of_another_date_is_not_a_day_of_no_sales(store):
     morning_with(store, DAY.replace(b"2026-07-22T00", b"2026-07-21T00"))
     assert store.sales.state == "missing"
     assert "of other dates" in store.stage("extract").last_attempt.error_details
+
+
+def test_a_day_that_was_forced_is_revisited_without_failing(store):
+    morning_with(store, DAY.replace(b"2026-07-22T00", b"2026-07-23T00"))
+    store.rerun(options={"force": True})
+    store.box.run_until(at("07-24", "06:05"))
+    assert store.stage("extract").last_attempt.status == "unchanged"

@@ -10,7 +10,7 @@ from dayroll.local import sandbox
 from dayroll.memberships import history
 from tests.support import wire
 from tests.support.doors import Doors
-from tests.support.scenes import NOON, at, enrol, events, load, many
+from tests.support.scenes import NOON, at, enrol, events, load, many, someone_else
 
 MINUTE = timedelta(minutes=1)
 
@@ -130,3 +130,16 @@ def test_deleting_a_tenant_terminates_its_members_and_touches_no_other(on_minist
     ended = {(e["tenant_id"], e["membership_id"]) for e in events(box, "terminated")}
     assert ended == {("zoo", f"m{n:06}") for n in range(3)}
     assert box.request("GET", "/workspaces/zoo", grants=["operator:*"]).status_code == 404
+
+
+def test_a_tick_that_sends_an_entry_does_not_restore_an_id_that_was_erased_meanwhile(box, app):
+    enrol(app, "m", "05-01", "12-31", member_id="holder")
+    with wire.intercepted(app, lambda call: wire.error("Down", 500), ["events"]):
+        app.memberships.set_dependants("gym", "m", ["kid-7"])
+
+    def erase(call):
+        someone_else(box).members.erase("gym", "kid-7")
+
+    with wire.intercepted(app, wire.once(lambda call: call.operation == "PutEvents", erase)):
+        box.run_until(box.now + timedelta(minutes=1))
+    assert "kid-7" not in str(app.memberships.history("gym", "m"))

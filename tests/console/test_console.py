@@ -36,7 +36,7 @@ def test_a_paused_night_shows_its_whole_cause_and_every_action_where_it_is_opene
     row.get_by_label("2026-06-02: paused").click()
     job = tab.region("Job export")
     expect(job).to_contain_text("Paused at 2026-06-02 01:21: 5 failures in a row")
-    expect(job.get_by_role("button", name="Skip date")).to_be_visible()
+    expect(job.get_by_role("button", name="Skip 2 Jun")).to_be_visible()
 
     tab.press("Resume", job)
     expect(job.get_by_role("button", name="Pause")).to_be_visible()
@@ -130,7 +130,7 @@ def test_a_dialog_closes_on_navigation_keeps_its_text_on_refusal_and_returns_the
     scene.app.schedules.rerun("gym", "export", key.business_date)
     scene.drain()
     tab.press("Roll back", tab.dialog)
-    expect(tab.dialog.get_by_role("alert")).to_contain_text("the current batch is")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("has changed since you opened it")
     expect(tab.dialog.get_by_label("Reason")).to_have_value("wrong feed")
     expect(fetch.locator("tbody tr")).to_have_count(3)
     tab.page.keyboard.press("Escape")

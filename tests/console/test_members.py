@@ -136,7 +136,12 @@ def test_the_brakes_amnesty_is_extended_and_ended_and_an_import_is_undone(tab, s
     tab.dialog.get_by_label("Take rights from 25 memberships").check()
     tab.press("Undo", tab.dialog)
     expect(tab.region("Bulk changes")).to_contain_text("undone")
+    scene.app.amnesties.start("gym", first=day("08-01"), through=day("08-02"), reason="planned")
+    tab.wait(4)
+    expect(banner).to_contain_text("Planned amnesty")
+    expect(banner).to_contain_text("through 2026-06-09")
     tab.act("End", confirm="End amnesty")
+    tab.act("Drop")
     expect(banner).to_have_count(0)
     scene.run_until(scene.now + timedelta(minutes=2))
     assert scene.app.memberships.counts("gym")["grace"] == 0
@@ -166,3 +171,23 @@ def test_a_member_is_found_and_renewed_by_keyboard_alone(tab, scene):
     keyboard.press("Enter")
     expect(tab.region("At the door")).to_contain_text("may enter")
     expect(renew).to_be_focused()
+
+
+def test_a_dialog_is_refused_if_its_membership_changed_and_a_cancelled_rejoin_is_withdrawn(
+    tab, scene
+):
+    memberships = scene.app.memberships
+    enrol(scene.app, "m", "01-01", "06-30")
+    tab.open(f"{GYM}/memberships/m").press("Cancel membership")
+    memberships.renew("gym", "m", "year", "P1Y")
+    tab.press("Cancel membership", tab.dialog)
+    expect(tab.dialog).to_contain_text("nothing was done")
+    assert memberships.get("gym", "m").cancellation is None
+    tab.press("Close", tab.dialog)
+
+    memberships.cancel("gym", "m", day("05-01"))
+    memberships.renew("gym", "m", "back", "P1M", rejoin=True)
+    memberships.cancel("gym", "m")
+    tab.wait(4)
+    tab.act("Withdraw cancellation")
+    assert memberships.get("gym", "m").standing.entitled

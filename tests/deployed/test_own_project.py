@@ -82,7 +82,7 @@ def test_the_project_deploys_runs_its_job_and_passes_the_doctors_canary(sam, pro
         boto3.Session().client("dynamodb").update_continuous_backups(
             TableName=table, PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
         )
-        assert dayroll("doctor", "--canary").count("PASSED") == 8
+        assert dayroll("doctor", "--canary").count("PASSED") == 9
         assert [w["tenant_id"] for w in json.loads(dayroll("workspaces", "list", "--json"))] == [
             "gym-1"
         ]

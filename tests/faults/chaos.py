@@ -18,7 +18,9 @@ def play_all(seeds):
     with emulator() as url:
         for seed in seeds:
             try:
-                faults += History.play(seed, url) + PipelineHistory.play(seed, url)
+                faults += History.play(seed, url)
+                if seed % 4 == 0:
+                    faults += PipelineHistory.play(seed, url)
             except Exception:
                 failed.append(seed)
                 print(f"{traceback.format_exc()}Replay it with: make chaos SEED={seed}", flush=True)

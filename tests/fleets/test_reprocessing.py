@@ -202,3 +202,26 @@ def test_only_missing_keeps_a_rollback_until_the_stage_has_another_version(pipe)
         pipe.schedules.backfill("gym", "orders", DATE, DATE, only_missing=True)
         pipe.box.drain()
         assert len(pipe.history("load")) == attempts
+
+
+def test_a_one_stage_irreversible_job_is_not_repeated_by_the_night_of_a_date_that_ran(on_ministack):
+    job, sent = Job("mail"), []
+    job.stage(name="send", irreversible=True)(lambda run: sent.append(run.business_date.day))
+    box = on_ministack(jobs=[job])
+    box.app.workspaces.add("gym", timezone="UTC", memberships=False)
+    box.app.schedules.add("gym", job)
+    box.app.schedules.pause("gym", "mail")
+    box.run_until(at("06-03", "09:00"))
+    box.app.schedules.run_now("gym", "mail")
+    box.drain()
+    box.app.schedules.resume("gym", "mail")
+    box.run_until(at("06-03", "09:01"))
+    assert sent == [3, 2]
+
+
+def test_a_sweep_that_is_asked_for_beside_a_queued_follow_up_has_its_own_progress(box, app):
+    app.workspaces.change("gym", grace_days=3)
+    box.tick()
+    run = app.schedules.run_now("gym", "sweep")
+    box.drain()
+    assert app.schedules.progress("gym", "sweep", run.run_id).done == 1

@@ -22,7 +22,16 @@ SERVICES = ("lambda", "sns", "cloudwatch", "dynamodb")
 class Deployment(Clock):
     """A sandbox that CloudFormation describes, and that works while the doctor waits."""
 
-    def __init__(self, box, release=RELEASE, consumers=5, ticks=(4, 0), subscribed="sqs"):
+    def __init__(
+        self,
+        box,
+        release=RELEASE,
+        consumers=5,
+        ticks=(4, 0),
+        subscribed="sqs",
+        works=(),
+        mapping="Enabled",
+    ):
         self.box, aws = box, box.backend.aws
         self.backend = Backend(aws.stack, new_session(), self, workers=1)
         self._backend, self.client, self.table = (
@@ -30,12 +39,12 @@ class Deployment(Clock):
             self.backend.aws.client,
             aws.stack.table_name,
         )
-        self.work = box.run_until
+        self.work, self.mapping = box.run_until, mapping
         topic = self.client("sns").create_topic(Name=self.table)["TopicArn"]
         outputs = {"DayrollRelease": release, "AlarmTopic": topic, "ApiUrl": "https://api.invalid"}
         template = {
             "Parameters": {"ConsumerConcurrency": {"Type": "Number", "Default": consumers}},
-            "Resources": {"Dispatcher": {"Type": "AWS::SNS::Topic"}},
+            "Resources": {name: {"Type": "AWS::SNS::Topic"} for name in ("Dispatcher", "Consumer")},
             "Outputs": {name: {"Value": value} for name, value in outputs.items() if value},
         }
         stacks = self.client("cloudformation")
@@ -43,22 +52,26 @@ class Deployment(Clock):
         stacks.get_waiter("stack_create_complete").wait(
             StackName=self.table, WaiterConfig={"Delay": 0.02, "MaxAttempts": 500}
         )
-        resource = stacks.describe_stack_resource(
-            StackName=self.table, LogicalResourceId="Dispatcher"
-        )
-        function = [
-            {"Name": "FunctionName", "Value": resource["StackResourceDetail"]["PhysicalResourceId"]}
-        ]
-        for name, value in zip(("Invocations", "Errors"), ticks, strict=False):
-            point = {"MetricName": name, "Dimensions": function, "Value": value}
-            point["Timestamp"] = box.now - timedelta(minutes=1)
-            self.client("cloudwatch").put_metric_data(Namespace="AWS/Lambda", MetricData=[point])
+        self._record("Dispatcher", ticks)
+        self._record("Consumer", works)
         if subscribed == "sqs":
             self.client("sns").subscribe(
                 TopicArn=topic, Protocol="sqs", Endpoint="arn:aws:sqs:us-east-1:000000000000:a"
             )
         self.recover(True)
         self.protect(True)
+
+    def _record(self, resource, invocations_and_errors):
+        found = self.client("cloudformation").describe_stack_resource(
+            StackName=self.table, LogicalResourceId=resource
+        )
+        function = [
+            {"Name": "FunctionName", "Value": found["StackResourceDetail"]["PhysicalResourceId"]}
+        ]
+        for name, value in zip(("Invocations", "Errors"), invocations_and_errors, strict=False):
+            point = {"MetricName": name, "Dimensions": function, "Value": value}
+            point["Timestamp"] = self.now() - timedelta(minutes=1)
+            self.client("cloudwatch").put_metric_data(Namespace="AWS/Lambda", MetricData=[point])
 
     def recover(self, is_on):
         setting = {"PointInTimeRecoveryEnabled": is_on}
@@ -76,7 +89,12 @@ class Deployment(Clock):
         self.work(max(instant + timedelta(seconds=9), self.now()))
 
     def troubles(self, answer=lambda call: None, **how):
-        with wire.intercepted(self, answer, SERVICES):
+        def with_mapping(call):
+            if call.operation != "ListEventSourceMappings":
+                return answer(call)
+            return wire.reply({"EventSourceMappings": [{"State": self.mapping}]})
+
+        with wire.intercepted(self, with_mapping, SERVICES):
             self.findings = examine(self.backend, **how)
         assert all(f.mend for f in self.findings if f.outcome != "passed")
         return {f.check: f"{f.outcome}: {f.detail}" for f in self.findings if f.outcome != "passed"}
@@ -104,6 +122,8 @@ def deploy(on_ministack):
         ({"ticks": ()}, "ticks", "failed: the dispatcher was not invoked"),
         ({"ticks": (4, 4)}, "ticks", "failed: all 4 ticks"),
         ({"ticks": (), "age": timedelta(0)}, "ticks", "not checked: the stack is too new"),
+        ({"works": (3, 3)}, "consumer", "failed: all 3 of the consumer's"),
+        ({"mapping": "Disabled"}, "consumer", "failed: the queue is not connected"),
         ({"consumers": 997}, "concurrency", "failed: the account runs"),
         ({"subscribed": None}, "alarms", "failed: no one is subscribed"),
     ],
@@ -165,7 +185,7 @@ def test_in_a_new_healthy_stack_the_canary_passes_runs_no_fleet_job_and_leaves_n
     stack.box.deploy([job])
     stack.box.app.workspaces.add("gym", timezone="UTC", memberships=False)
     stack.box.app.fleets.all().add(job)
-    assert (stack.troubles(canary=True), len(stack.findings), left_behind(stack)) == ({}, 8, [])
+    assert (stack.troubles(canary=True), len(stack.findings), left_behind(stack)) == ({}, 9, [])
     assert not [tenant for tenant in ran if "canary" in tenant]
 
 

@@ -18,7 +18,7 @@ POLICY = "        - {PolicyName: mail, PolicyDocument: {Statement: []}}\n"
 
 @pytest.fixture
 def project(tmp_path):
-    create_project(folder := tmp_path / "7 My Club")
+    create_project(folder := tmp_path / "My Clüb")
     return folder
 
 
@@ -46,7 +46,7 @@ def test_a_project_has_the_one_template_its_own_stack_names_and_no_source(projec
     assert (project / "template.yaml").read_text() == (ROOT / "template.yaml").read_text()
     config = tomllib.loads((project / "samconfig.toml").read_text())
     assert config["prod"]["global"]["parameters"]["stack_name"] == "my-club-prod"
-    assert sum(name.endswith(".py") for name in contents(project) if name[0] != ".") == 5
+    assert sum(name.endswith(".py") for name in contents(project) if name[0] != ".") == 6
     assert not layer.uses_brink(project) and layer.uses_brink(ROOT)
 
 
@@ -94,9 +94,34 @@ def test_edits_to_the_same_line_are_both_kept_and_reported_until_settled(project
     assert "Timeout: 40" in template and "Timeout: 50" in template
 
 
+@pytest.mark.parametrize("then", ["settles", "backs out"])
+def test_after_a_conflict_no_change_of_this_or_a_later_release_is_lost(
+    project, later_release, then
+):
+    edit(template := project / "template.yaml", "Timeout: 55", "Timeout: 40")
+    edit(files._SCAFFOLD / "template.yaml", "Timeout: 29", "Timeout: 28")
+    before = template.read_text()
+    update_project(project)
+    edit(files._SCAFFOLD / "template.yaml", "MemorySize: 1769", "MemorySize: 2000")
+    update_project(project)
+    settled = before.replace("Timeout: 29", "Timeout: 28").replace("Timeout: 40", "Timeout: 45")
+    template.write_text(settled if then == "settles" else before)
+    outcomes = {file.path: file.outcome for file in update_project(project)}
+    assert outcomes["template.yaml"] == ("merged" if then == "settles" else "conflict")
+    assert "Timeout: 28" in template.read_text() and "MemorySize: 2000" in template.read_text()
+
+
+def test_a_repositorys_own_gitignore_is_added_to_and_no_name_is_the_clones(tmp_path):
+    (tmp_path / ".gitignore").write_text("node_modules")
+    create_project(tmp_path)
+    assert (tmp_path / ".gitignore").read_text().startswith("node_modules\n.aws-sam/\n")
+    assert (
+        len({files.stack_prefix(Path(name)) for name in ("24-7", "健身房", "泳池", "dayroll")}) == 4
+    )
+
+
 def test_a_project_of_another_release_is_neither_built_nor_downgraded(project, tmp_path):
-    for name in ("template.yaml", ".dayroll/template.yaml"):
-        edit(project / name, 'DayrollRelease: {Value: "', 'DayrollRelease: {Value: "9')
+    edit(project / "template.yaml", 'DayrollRelease: {Value: "', 'DayrollRelease: {Value: "9')
     with pytest.raises(layer.BuildFailed, match="--update"):
         layer.build_layer(project, tmp_path / "layer")
     with pytest.raises(Conflict, match="older"):

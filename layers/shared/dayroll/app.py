@@ -24,9 +24,9 @@ from dayroll.memberships.service import Memberships
 from dayroll.memberships.sweep.job import sweep_job
 from dayroll.memberships.undo.service import Changes
 from dayroll.schedules.after_rollback import cancel_requests_for
-from dayroll.schedules.built_in import schedule_writer, update_workspaces
 from dayroll.schedules.fleet import Fleets
 from dayroll.schedules.service import Schedules
+from dayroll.schedules.workspace_changes import schedule_writer, update_workspaces
 from dayroll.tables.service import Tables
 from dayroll.workspaces.events import EventLog
 from dayroll.workspaces.service import Workspaces

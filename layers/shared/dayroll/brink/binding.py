@@ -50,7 +50,7 @@ class _Checked(NamedTuple):
     def location(self) -> str | None:
         """A digest by which the store is known again, with no need to read a secret."""
         token = self.tokens.get("location_token")
-        return token and hashlib.sha256(f"{self.server.origin} {token}".encode()).hexdigest()[:16]
+        return token and hashlib.sha256(token.encode()).hexdigest()[:16]
 
 
 def bind(

@@ -33,11 +33,11 @@ def extract(run: Run) -> Outcome:
         run.details.update(
             orders=len(reduced.orders), orders_left_out=reduced.left_out, digest=reduced.digest
         )
-        if run.options.get("force") is not True:
-            _refuse_doubtful_reply(run, reduced)
         previous = run.fresh_previous if run.is_revisit else None
         if previous and previous.details.get("digest") == run.details["digest"]:
             return run.unchanged()
+        if run.options.get("force") is not True:
+            _refuse_doubtful_reply(run, reduced)
         raw.seek(0)
         run.write("raw.xml", raw, expires=True)
         run.write(REDUCED, reduced.compressed())

@@ -126,7 +126,10 @@ def backfill(
     from_stage: FromStage = None,
     only_missing: OnlyMissing = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Let an empty reply replace a day that had orders.")
+        bool,
+        typer.Option(
+            "--force", help="Accept an empty reply for a day that had orders, or an odd one."
+        ),
     ] = False,
     wait: Wait = False,
 ) -> None:

@@ -1,5 +1,6 @@
 """The `init`, `build-layer` and `doctor` commands."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,7 @@ def init(
 
     --update keeps your jobs, your parameters and your edits to the template.
     """
-    from dayroll.project.files import create_project, update_project
+    from dayroll.project.files import create_project, stack_prefix, update_project
 
     files = update_project(folder) if update else create_project(folder)
     if changed := [file for file in files if file.outcome != "unchanged"]:
@@ -33,6 +34,8 @@ def init(
     if any(file.outcome == "conflict" for file in files):
         output.remark("Your edits and Dayroll's meet at each <<<<<<< mark. Settle those by hand.")
         raise typer.Exit(TROUBLE)
+    if not update:
+        print(f"\nsamconfig.toml names its stacks {stack_prefix(folder)}-dev and -prod.", end="")
     print(f"\n{folder} is of Dayroll {RELEASE}. In it, run: pytest && sam build && sam deploy")
 
 
@@ -62,8 +65,12 @@ def doctor(
     """
     from dayroll.doctor.examine import examine
 
+    if cli.sandbox or not (cli.stack or os.environ.get("DAYROLL_STACK")):
+        raise InvalidInput(
+            "the doctor checks a deployed stack; name it with --stack or DAYROLL_STACK"
+        )
     if canary:
-        output.remark("The canary waits for a tick, which takes up to a minute.")
+        output.remark("The canary needs up to a minute, and gives up after two and a half.")
     findings = examine(cli.backend, canary=canary)
 
     def for_people() -> None:

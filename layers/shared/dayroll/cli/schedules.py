@@ -190,7 +190,7 @@ def pause(
     words: OnlyJobOf = None,
     reason: Annotated[str, typer.Option(help="Shown by status.")] = PAUSE_REASON,
 ) -> None:
-    """Hold a schedule's nights, backfills and revisits. A date that is under way finishes."""
+    """Hold a schedule's nights, backfills and revisits. An invocation that is running goes on."""
     target, named = selector.split(cli, words, "JOB" if selector.selects_a_fleet else "[JOB]")
     job = named[0] if named else _only_job(cli, str(target))
     _show(cli, _on(cli, target, "pause")(job, reason=reason, actor=actor()), "Paused")

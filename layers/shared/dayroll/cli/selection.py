@@ -33,13 +33,7 @@ class Selector:
 
     def target(self, cli: Session, tenant: str | None) -> str | Fleet:
         self._check(tenant)
-        if tenant is not None:
-            return tenant
-        return (
-            cli.app.fleets.all()
-            if self.company is None
-            else cli.app.fleets.of_company(self.company)
-        )
+        return cli.app.fleets.of_company(self.company) if tenant is None else tenant
 
     def split(
         self, cli: Session, words: list[str] | None, usage: str

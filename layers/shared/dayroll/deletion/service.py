@@ -7,9 +7,10 @@ from dayroll.deletion import store
 from dayroll.deletion.job import deletion_job
 from dayroll.errors import Conflict
 from dayroll.ids import SYSTEM_TENANT
-from dayroll.schedules.built_in import ensure_system_schedule, update_workspace
 from dayroll.schedules.schedule import Occurrence
 from dayroll.schedules.service import Schedules
+from dayroll.schedules.system import ensure_system_schedule
+from dayroll.schedules.workspace_changes import update_workspace
 from dayroll.workspaces.workspace import Workspace
 
 

@@ -34,17 +34,13 @@ class StackChecks:
         raise Failed(f"the stack is of {deployed}, and this command is of {RELEASE}", mend)
 
     def ticks(self) -> str:
-        function = self._aws.client("cloudformation").describe_stack_resource(
-            StackName=self._aws.stack.stack_name, LogicalResourceId="Dispatcher"
-        )["StackResourceDetail"]["PhysicalResourceId"]
-        invoked, errors = (self._recent(function, name) for name in ("Invocations", "Errors"))
+        function = self._function("Dispatcher")
+        invoked, errors = self._invocations_and_errors(function)
         if invoked > errors:
             return f"{invoked - errors} of {invoked} ticks succeeded in the last five minutes"
         if invoked:
-            logs = self._outputs.get("LogGroup", "the stack's log group")
             raise Failed(
-                f"all {invoked} ticks of the last five minutes failed",
-                f"Read the error: aws logs tail {logs} --since 10m",
+                f"all {invoked} ticks of the last five minutes failed", self._read_the_logs
             )
         if self._aws.clock.now() - self._described["CreationTime"] < 2 * _TICK_WINDOW:
             raise CannotTell(
@@ -55,6 +51,33 @@ class StackChecks:
             f"Enable the EventBridge rule that targets {function}, and see that the function's "
             "reserved concurrency is not 0.",
         )
+
+    def consumer(self) -> str:
+        function = self._function("Consumer")
+        mappings = self._aws.client("lambda").list_event_source_mappings(FunctionName=function)
+        if not any(mapping["State"] == "Enabled" for mapping in mappings["EventSourceMappings"]):
+            raise Failed(
+                "the queue is not connected to the consumer",
+                f"Enable the event source mapping of {function}.",
+            )
+        invoked, errors = self._invocations_and_errors(function)
+        if errors and errors >= invoked:
+            detail = f"all {errors} of the consumer's invocations in the last five minutes failed"
+            raise Failed(detail, self._read_the_logs)
+        return "the queue is connected to the consumer; only --canary shows that it can do work"
+
+    @property
+    def _read_the_logs(self) -> str:
+        return f"Read the error: aws logs tail {self._outputs.get('LogGroup')} --since 10m"
+
+    def _function(self, resource: str) -> str:
+        found = self._aws.client("cloudformation").describe_stack_resource(
+            StackName=self._aws.stack.stack_name, LogicalResourceId=resource
+        )
+        return str(found["StackResourceDetail"]["PhysicalResourceId"])
+
+    def _invocations_and_errors(self, function: str) -> tuple[int, int]:
+        return self._recent(function, "Invocations"), self._recent(function, "Errors")
 
     def _recent(self, function: str, metric: str) -> int:
         now = self._aws.clock.now()

@@ -19,6 +19,7 @@ def examine(backend: Backend, *, canary: bool = False) -> list[Finding]:
     return [
         release,
         ticks,
+        finding("consumer", checks.consumer),
         finding("concurrency", checks.concurrency),
         finding("alarms", checks.alarms),
         finding("recovery", checks.recovery),

@@ -31,8 +31,6 @@ from dayroll.schedules.job import Job
 if TYPE_CHECKING:
     from dayroll.api.handler import Api
 
-MINUTE = timedelta(minutes=1)
-
 
 class Sandbox:
     """A local stack whose handlers run in this process, when its methods tell them to.

@@ -8,7 +8,7 @@ from dayroll.backend import Backend
 from dayroll.clock import DAY, check_date
 from dayroll.errors import InvalidInput
 from dayroll.ids import check_id
-from dayroll.schedules.built_in import update_workspaces
+from dayroll.schedules.workspace_changes import update_workspaces
 from dayroll.workspaces import amnesty
 from dayroll.workspaces.workspace import Workspace
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from pynamodb.attributes import UnicodeAttribute
-from pynamodb.expressions.condition import Condition
 
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Query
@@ -74,7 +73,6 @@ def put_under_manifest(entry: JournalEntry, manifest: Manifest) -> Write:
 def _put(
     entry: JournalEntry,
     send_at: datetime | None = None,
-    condition: Condition | None = None,
     manifest_token: str | None = None,
 ) -> Write:
     """An entry counts as unpublished while it is in the wake index, or its manifest names it."""
@@ -85,7 +83,7 @@ def _put(
         row.list_sk = join_key(sortable_time(entry.at), row.sk)
         if send_at:
             row.wake_pk, row.wake_at = rows.shard("OUTBOX", row.pk), sortable_time(send_at)
-    return rows.put(row, condition)
+    return rows.put(row)
 
 
 class JournalStore:
@@ -96,8 +94,10 @@ class JournalStore:
         return self._table.query(Query(shard, Index.WAKE, last=sortable_time(now)), cursor, limit)
 
     def mark_published(self, entries: Iterable[JournalEntry]) -> None:
-        """The condition closes the race with an erasure, whose deletes must not be undone."""
-        self._table.commit_each([[_put(entry, None, Row.pk.exists())] for entry in entries])
+        """This closes the race with an erasure: it restores no deleted row and no scrubbed id."""
+        unlisted = [EntryRow.wake_pk.remove(), EntryRow.wake_at.remove()]
+        keys = (entry_key(entry.tenant_id, entry.subject, entry.position) for entry in entries)
+        self._table.commit_each([[rows.update(key, unlisted, Row.pk.exists())] for key in keys])
 
     def overwrite(self, entries: Iterable[JournalEntry]) -> None:
         """The condition closes the race with an erasure, whose deletes must not be undone."""

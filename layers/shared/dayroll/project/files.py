@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +10,8 @@ from typing import Literal
 
 from dayroll.errors import Conflict, InvalidInput
 from dayroll.files.writing import atomic_write
+from dayroll.ids import stable_id
+from dayroll.project.layer import release_in
 from dayroll.release import RELEASE, release_order
 
 _SCAFFOLD = Path(__file__).parent / "scaffold"
@@ -23,6 +26,9 @@ _GENERATED = (
 # This folder has each generated file as Dayroll wrote it, to tell the user's edits from its own.
 _ORIGINALS = ".dayroll"
 _CONFLICT_MARK = "<<<<<<< yours"
+_UNSETTLED = ".unsettled"  # Beside a file's original is the version whose merge had a conflict.
+
+Outcome = Literal["written", "unchanged", "updated", "merged", "conflict"]
 
 
 @dataclass(frozen=True)
@@ -30,18 +36,23 @@ class ProjectFile:
     """A `conflict` has both the user's lines and Dayroll's, between git's marks."""
 
     path: str
-    outcome: Literal["written", "unchanged", "updated", "merged", "conflict"]
+    outcome: Outcome
 
 
 def create_project(folder: Path) -> list[ProjectFile]:
-    """Nothing is written if any of the files exists with other contents."""
+    """Nothing is written if any of the files exists with other contents, but for .gitignore."""
+    if folder.exists() and not folder.is_dir():
+        raise InvalidInput(f"{folder} is a file, not a folder")
     if (folder / _ORIGINALS).is_dir():
         raise Conflict(
             f"{folder} is a Dayroll project already; add --update to bring it up to date"
         )
-    files = _scaffold(folder)
-    if taken := [name for name, text in files.items() if _read(folder / name) not in (None, text)]:
+    files, ignored = _scaffold(folder), (_read(folder / ".gitignore") or "").splitlines()
+    taken = [name for name, text in files.items() if _read(folder / name) not in (None, text)]
+    if taken := [name for name in taken if name != ".gitignore"]:
         raise Conflict(f"{folder} already has {', '.join(taken)}; use another folder")
+    ignored += [line for line in files[".gitignore"].splitlines() if line not in ignored]
+    files[".gitignore"] = "\n".join([*ignored, ""])
     originals = {
         f"{_ORIGINALS}/{name}": text for name, text in files.items() if _is_generated(name)
     }
@@ -54,38 +65,53 @@ def update_project(folder: Path) -> list[ProjectFile]:
     if not (folder / _ORIGINALS).is_dir():
         raise InvalidInput(
             f"{folder} has no {_ORIGINALS} folder, in which `dayroll init` keeps the files as it "
-            "wrote them; restore it from version control"
+            "wrote them. If it is a project, restore that from version control"
         )
-    generated = {name: text for name, text in _scaffold(folder).items() if _is_generated(name)}
     _refuse_downgrade(folder)
-    results = {name: _updated(folder, name, text) for name, text in generated.items()}
-    changed = {name: text for name, (text, file) in results.items() if file.outcome != "unchanged"}
-    # The originals go last, so that an update which is cut off is merged again.
-    _write(folder, changed | {f"{_ORIGINALS}/{name}": text for name, text in generated.items()})
-    return [file for _, file in results.values()]
+    generated = {name: text for name, text in _scaffold(folder).items() if _is_generated(name)}
+    updates = {name: _plan_update(folder, name, text) for name, text in generated.items()}
+    for name, (outcome, writes) in updates.items():
+        _write(folder, writes)
+        if outcome != "conflict":
+            (folder / _ORIGINALS / f"{name}{_UNSETTLED}").unlink(missing_ok=True)
+    return [ProjectFile(name, outcome) for name, (outcome, _) in updates.items()]
 
 
-def _updated(folder: Path, name: str, new: str) -> tuple[str, ProjectFile]:
-    theirs, original = _read(folder / name), _read(folder / _ORIGINALS / name)
+def _plan_update(folder: Path, name: str, new: str) -> tuple[Outcome, dict[str, str]]:
+    """Return the outcome, and what to write. The original goes last, in case of a crash."""
+    theirs, record = _read(folder / name), f"{_ORIGINALS}/{name}"
     if theirs is None:
-        return new, ProjectFile(name, "written")
+        return "written", {name: new, record: new}
     if _CONFLICT_MARK in theirs:
-        return theirs, ProjectFile(name, "conflict")
+        return "conflict", {}
+    original, unsettled = _read(folder / record) or "", _read(folder / f"{record}{_UNSETTLED}")
+    # The user has either settled the last conflict, or backed out of that whole merge.
+    if unsettled and _merge(theirs, original, unsettled, "--ours") == theirs:
+        original = unsettled
     if new in (original, theirs):
-        return theirs, ProjectFile(name, "unchanged")
+        return "unchanged", {record: new}
     if theirs == original:
-        return new, ProjectFile(name, "updated")
-    merged = _merge(theirs, original or "", new)
-    return merged, ProjectFile(name, "conflict" if _CONFLICT_MARK in merged else "merged")
+        return "updated", {name: new, record: new}
+    if _CONFLICT_MARK in (merged := _merge(theirs, original, new)):
+        return "conflict", {record: original, f"{record}{_UNSETTLED}": new, name: merged}
+    return "merged", {name: merged, record: new}
 
 
-def _merge(*texts: str) -> str:
+def stack_prefix(folder: Path) -> str:
+    """Name a project's stacks after its folder. CloudFormation takes ASCII, from a letter."""
+    name = folder.resolve().name
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    prefix = "-".join(re.findall(r"[a-z0-9]+", plain))[:40].strip("-") or stable_id(name)[:8]
+    return prefix if prefix[0].isalpha() else f"dayroll-{prefix}"
+
+
+def _merge(yours: str, original: str, new: str, *options: str) -> str:
     with TemporaryDirectory() as scratch:
         paths = [Path(scratch, name) for name in ("yours", "original", "new")]
-        for path, text in zip(paths, texts, strict=True):
+        for path, text in zip(paths, (yours, original, new), strict=True):
             path.write_text(text, "utf-8")
         labels = ("-L", "yours", "-L", "original", "-L", f"Dayroll {RELEASE}")
-        command = ["git", "merge-file", "--stdout", *labels, *map(str, paths)]
+        command = ["git", "merge-file", "--stdout", *options, *labels, *map(str, paths)]
         try:
             result = subprocess.run(command, capture_output=True, encoding="utf-8")
         except FileNotFoundError:
@@ -97,21 +123,17 @@ def _merge(*texts: str) -> str:
 
 def _refuse_downgrade(folder: Path) -> None:
     """Older code refuses the records that newer code has stored."""
-    template = _read(folder / _ORIGINALS / "template.yaml") or ""
-    stated = re.search(r"DayrollRelease:\W+Value:\W+([\d.]+)", template)
-    if stated and release_order(stated[1]) > release_order(RELEASE):
-        raise Conflict(
-            f"the project is of Dayroll {stated[1]}, and the older {RELEASE} is installed"
-        )
+    stated = release_in(_read(folder / "template.yaml") or "")
+    if stated and release_order(stated) > release_order(RELEASE):
+        raise Conflict(f"the project is of Dayroll {stated}, and the older {RELEASE} is installed")
 
 
 def _scaffold(folder: Path) -> dict[str, str]:
     """Return each file's text by its path. The stacks are named after the project's folder."""
     paths = (p for p in sorted(_SCAFFOLD.rglob("*")) if p.is_file() and p.suffix != ".pyc")
     files = {path.relative_to(_SCAFFOLD).as_posix(): path.read_text("utf-8") for path in paths}
-    words = re.findall(r"[a-z0-9]+", folder.resolve().name.lower())
-    stack = re.sub(r"^[^a-z]+", "", "-".join(words))[:40].strip("-") or "dayroll"
-    files["samconfig.toml"] = files["samconfig.toml"].replace('"dayroll-', f'"{stack}-')
+    config = files["samconfig.toml"]
+    files["samconfig.toml"] = config.replace('"dayroll-', f'"{stack_prefix(folder)}-')
     files[".gitignore"] = files.pop(
         "gitignore"
     )  # Under its own name, it would act on the scaffold.

@@ -61,13 +61,16 @@ def _require_matching_template(project: Path) -> None:
     installed = runpy.run_path(str(_PACKAGE / "release.py"))["RELEASE"]
     if not (template := project / "template.yaml").is_file():
         raise BuildFailed(f"there is no template.yaml in {project}")
-    if not re.search(
-        rf"DayrollRelease:\W+Value:\W+{re.escape(installed)}\W", template.read_text("utf-8")
-    ):
+    if (stated := release_in(template.read_text("utf-8"))) != installed:
         raise BuildFailed(
-            f"template.yaml is not of the installed Dayroll {installed}; "
-            "run `dayroll init . --update`, or install the release that its outputs name"
+            f"template.yaml is of Dayroll {stated}, and {installed} is installed. Install that "
+            "release; or, if it is the older, run `dayroll init . --update`"
         )
+
+
+def release_in(template: str) -> str | None:
+    found = re.search(r"DayrollRelease:\W+Value:\W+([\d.]+)", template)
+    return found[1] if found else None
 
 
 def _run(*command: str) -> None:

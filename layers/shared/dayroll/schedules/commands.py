@@ -10,6 +10,7 @@ from dayroll.schedules import machine, readiness
 from dayroll.schedules.job import JobOutline
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import (
+    DAYROLL,
     Occurrence,
     OccurrenceKind,
     OccurrenceStatus,
@@ -122,6 +123,8 @@ def skip(schedule: Schedule, now: datetime, day: date) -> Transition:
             "only a due date that blocks the rest can be skipped; "
             f"next is {' or '.join(map(str, sorted(dates)))}"
         )
+    # Work that is going well on this date is not given up for other work that is failing on it.
+    blocking = [occurrence for occurrence in blocking if occurrence.failures] or blocking
     return machine.end_occurrences(Transition(schedule), blocking, OccurrenceStatus.SKIPPED, now)
 
 
@@ -158,7 +161,10 @@ def stages_from(schedule: Schedule, first: str | None, only: bool) -> tuple[str,
             raise InvalidInput("name the stage to run alone")
         return None
     if first not in stages:
-        raise InvalidInput(f"{schedule.job} has no stage {first!r}; it has {', '.join(stages)}")
+        raise InvalidInput(
+            f"{schedule.job} has no stage {first!r}; it has {', '.join(stages)}. A stage that was "
+            "just deployed is taken up at the job's next run, or by `dayroll schedules add`"
+        )
     return (first,) if only else stages[stages.index(first) :]
 
 
@@ -168,7 +174,8 @@ def duplicate_of(schedule: Schedule, new: Occurrence) -> Occurrence | None:
     def work(o: Occurrence) -> object:
         return o.business_date, o.status, o.request and replace(o.request, by=None)
 
-    same = (old for old in schedule.requests if old.run_id == new.run_id or work(old) == work(new))
+    asked_for = (old for old in schedule.requests if old.request and old.request.by != DAYROLL)
+    same = (old for old in asked_for if old.run_id == new.run_id or work(old) == work(new))
     return next(same, None)
 
 

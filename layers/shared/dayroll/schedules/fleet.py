@@ -54,9 +54,9 @@ class Fleets:
     def __init__(self, backend: Backend, workspaces: Workspaces, schedules: Schedules) -> None:
         self._backend, self._fleet = backend, partial(Fleet, backend, workspaces, schedules)
 
-    def of_company(self, company_id: str) -> "Fleet":
-        """Select one company's open workspaces."""
-        return self._fleet(check_id("company_id", company_id))
+    def of_company(self, company_id: str | None) -> "Fleet":
+        """Select one company's open workspaces; or with None, every open workspace."""
+        return self._fleet(None if company_id is None else check_id("company_id", company_id))
 
     def all(self) -> "Fleet":
         """Select every open workspace."""
@@ -105,7 +105,7 @@ class Fleet:
         was_stored = delete_fleet_job(self._backend, self.company_id, check_name("job", job))
         tenant_ids = []
         with suppress(NotFound):  # The company may have no workspace left.
-            tenant_ids = [s.tenant_id for s in self._store.of_job(job, self._open_or_closed())]
+            tenant_ids = [s.tenant_id for s in self._of_job(job, closed_too=True)]
         if not (tenant_ids or was_stored):
             raise NotFound(f"none of these workspaces has a schedule {job!r}")
         removed = self._each(lambda tenant_id: self._schedules.remove(tenant_id, job), tenant_ids)
@@ -128,11 +128,11 @@ class Fleet:
 
     def skip(self, job: str, day: date) -> list[ScheduleHealth]:
         """Skip a date wherever the job's night, a backfill or a revisit is failing on it."""
+        now = self._backend.clock.now()
         failing = [
             schedule.tenant_id
             for schedule in self._of_job(job)
-            if any(o.business_date == day and o.failures for o in schedule.unfinished_occurrences)
-            and commands.blocking_on(schedule, self._backend.clock.now(), day)
+            if any(occurrence.failures for occurrence in commands.blocking_on(schedule, now, day))
         ]
         if not failing:
             raise Conflict(f"{job} is failing on {day} in none of these workspaces")
@@ -167,12 +167,14 @@ class Fleet:
 
     def progress(self, job: str, run_id: str) -> Progress:
         """Sum a request's dates over the workspaces that were given it."""
-        return summed_progress(self._store, self._of_job(job), run_id)
+        return summed_progress(self._store, self._of_job(job, closed_too=True), run_id)
 
     def cancel(self, job: str, run_id: str) -> list[ScheduleHealth]:
         """End a request wherever it is unfinished."""
         unfinished = [
-            s.tenant_id for s in self._of_job(job) if any(r.run_id == run_id for r in s.requests)
+            s.tenant_id
+            for s in self._of_job(job, closed_too=True)
+            if any(r.run_id == run_id for r in s.requests)
         ]
         if not unfinished:
             raise NotFound(f"{job} has no unfinished request {run_id!r}")
@@ -189,8 +191,9 @@ class Fleet:
         """A closed workspace must have the fleet's jobs, and no others, when it is reopened."""
         return self._workspaces.ids(self.company_id, closed_too=True)
 
-    def _of_job(self, job: str) -> list[Schedule]:
-        if found := self._store.of_job(job, self.tenant_ids()):
+    def _of_job(self, job: str, closed_too: bool = False) -> list[Schedule]:
+        tenant_ids = self._workspaces.ids(self.company_id, closed_too=closed_too)
+        if found := self._store.of_job(job, tenant_ids):
             return found
         whose = f" of company {self.company_id!r}" if self.company_id else ""
         raise NotFound(f"no open workspace{whose} has a schedule {job!r}")

@@ -43,8 +43,8 @@ from dayroll.schedules.record import record_result
 from dayroll.schedules.remaining import (
     is_fresh,
     missing_or_stale,
-    passes_over,
     remaining_stages,
+    should_skip_date,
 )
 from dayroll.schedules.run import MIN_STAGE_TIME, Run
 from dayroll.schedules.schedule import Occurrence, Schedule, ScheduleState
@@ -158,7 +158,7 @@ class _Invocation:
                     f"the consumer has no job {lease.schedule.job!r}; add it to its jobs"
                 )
             read_once = cache(self._read_day)
-            if passes_over(self._job, lease.schedule, read_once):
+            if should_skip_date(self._job, lease.schedule, read_once):
                 return record_result(backend, lease, None, PassedOver())
             stages = remaining_stages(self._job, lease.schedule.active_occurrence, read_once)
             return self._call_in_turn(self._job, stages)
@@ -276,8 +276,10 @@ def _call(stage: Stage, run: Run) -> StageResult:
 def _failure(error: BaseException, run: Run | None, occurrence: Occurrence) -> Failed:
     """An expired upstream is made again, unless the request named it. Then no retry can help."""
     missing_from = error.batch_id if isinstance(error, OutputMissing) else None
-    has_expired = bool(run and missing_from and missing_from == run.batch.upstream_batch_id)
+    upstream_output_is_missing = bool(
+        run and missing_from and missing_from == run.batch.upstream_batch_id
+    )
     if occurrence.request and occurrence.request.upstream_batch_id:
         is_rejected = isinstance(error, UpstreamError) and run is None
-        return Failed(error, is_final=has_expired or is_rejected)
-    return Failed(error, starts_over=has_expired)
+        return Failed(error, is_final=upstream_output_is_missing or is_rejected)
+    return Failed(error, starts_over=upstream_output_is_missing)

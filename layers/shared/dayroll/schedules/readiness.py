@@ -16,14 +16,15 @@ from dayroll.schedules.schedule import (
 # while the queue has a backlog; a longer one delays work whose message was lost.
 RESEND_AFTER = timedelta(minutes=5)
 
-_BEHIND_RERUNS = {OccurrenceKind.REVISIT: 1, OccurrenceKind.BACKFILL: 2}
+# The lower runs first. Manual runs and reruns are 0.
+_REQUEST_PRIORITY = {OccurrenceKind.REVISIT: 1, OccurrenceKind.BACKFILL: 2}
 
 
 def startable(schedule: Schedule, now: datetime) -> list[tuple[datetime, Occurrence]]:
     """Return (earliest start, occurrence) pairs: the night, reruns, the revisit, then backfills."""
     if schedule.closed:
         return []
-    requests = sorted(schedule.requests, key=lambda request: _BEHIND_RERUNS.get(request.kind, 0))
+    requests = sorted(schedule.requests, key=lambda request: _REQUEST_PRIORITY.get(request.kind, 0))
     waiting = [
         (max(request.not_before or now, schedule.due_at(request.business_date)), request)
         for request in requests
@@ -58,7 +59,11 @@ def scheduled_occurrence(schedule: Schedule) -> Occurrence:
 def follow_up_times(schedule: Schedule) -> tuple[datetime, ...]:
     if schedule.closed:
         return ()
-    urgent = (at for at in schedule.follow_ups if at <= (schedule.urgent_through or at - DAY))
+    urgent = (
+        at
+        for at in schedule.follow_ups
+        if schedule.urgent_through and at <= schedule.urgent_through
+    )
     return tuple(urgent) if schedule.paused else schedule.follow_ups
 
 

@@ -6,7 +6,7 @@ from dayroll.batches.batch import Batch, BatchStatus
 from dayroll.batches.staleness import DayStatus
 from dayroll.errors import NotFound
 from dayroll.schedules.job import Job, Stage
-from dayroll.schedules.schedule import Occurrence, OccurrenceKind, Schedule
+from dayroll.schedules.schedule import SWEEP_JOB, Occurrence, OccurrenceKind, Schedule
 from dayroll.schedules.settle import was_skipped
 
 
@@ -24,9 +24,8 @@ def _wanted_stages(
 ) -> list[Stage]:
     request, stages = occurrence.request, list(job.stages.values())
     if request is None:
-        # A job such as the sweep has nothing to roll back, and runs each night regardless.
-        runs_regardless = len(stages) == 1 and stages[0].irreversible
-        return stages if runs_regardless else _for_night(stages, read_day())
+        # The sweep has nothing to roll back and is safe to repeat, so its night saves the read.
+        return stages if job.name == SWEEP_JOB else _for_night(stages, read_day())
     if occurrence.kind is OccurrenceKind.REVISIT:
         return _replaceable(stages, read_day())
     if unknown := set(request.stages or ()) - set(job.stages):
@@ -43,17 +42,17 @@ def _wanted_stages(
     return named
 
 
-def passes_over(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
+def should_skip_date(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
     """Whether the active occurrence's date is to be left alone, and counted as skipped."""
     request = schedule.active_occurrence.request
     if request and request.through and request.stages:
         # A backfill from a later stage has nothing to read on a date that never ran.
         first = job.stages.get(request.stages[0])
         return bool(first and first.upstream) and job.stages.keys().isdisjoint(read_day())
-    return _revisit_passes_over(job, schedule, read_day)
+    return _revisit_skips_date(job, schedule, read_day)
 
 
-def _revisit_passes_over(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
+def _revisit_skips_date(job: Job, schedule: Schedule, read_day: Callable[[], DayStatus]) -> bool:
     """Whether the active occurrence is a revisit, not yet begun, of a date to leave alone.
 
     That is a date which never ran, was skipped or given up, was rolled back, or has been run from

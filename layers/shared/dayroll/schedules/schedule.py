@@ -165,7 +165,7 @@ class Schedule:
     braked_through: date | None = field(default=None, metadata=SINCE_FORMAT_2)
     # A sweep has this while its workspace's resync is unfinished.
     resyncing_since: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)
-    # This counts the times that it was queued, so that a message names the claim that it is of.
+    # This goes up each time that it is queued. A message with an older number is ignored.
     claims: int = field(default=0, metadata=SINCE_FORMAT_2)
     # When its ready work first found no consumer free. That time is its place in their line.
     in_line_since: datetime | None = field(default=None, metadata=SINCE_FORMAT_2)

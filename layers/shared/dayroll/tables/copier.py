@@ -58,6 +58,9 @@ def copy_overdue(backend: Backend, out_of_time: Callable[[], bool]) -> None:
         found = page.map(PendingCopyRow.load)
         for message in found.unreadable:
             log.error("unreadable pending copy: %s", message)
+        if found.unreadable:  # Such a row stays overdue until it is mended.
+            oldest = datetime.fromisoformat(page.items[0]["wake_at"]["S"])
+            backend.metrics.record_max(Metric.DISPATCH_LAG, (now - oldest).total_seconds())
         catalog = read_catalog(backend.table) if found.items else {}
         parallel_map(copy, found.items, backend.aws.workers)
         if out_of_time():

@@ -2,7 +2,6 @@
 
 from dayroll.api.grants import Role
 from dayroll.api.parameters import Day, Id, Limit
-from dayroll.api.routes.fleets import fleet_of
 from dayroll.api.routing import WORKSPACE, Router
 from dayroll.api.schemas import (
     BackfillIn,
@@ -33,7 +32,7 @@ def list_every_schedule(cursor: str | None = None, limit: Limit = 100) -> Page[S
 @router.operation("POST", "/schedules/resume", Role.OPERATOR)
 def resume_every_schedule(company_id: str | None = None) -> Counted:
     """Resume every night, backfill and revisit that failures stopped"""
-    return Counted(len(fleet_of(router.app, company_id).resume()))
+    return Counted(len(router.app.fleets.of_company(company_id).resume()))
 
 
 @router.operation("POST", f"{WORKSPACE}/sweeps", Role.STAFF, status=202)

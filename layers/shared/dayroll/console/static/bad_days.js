@@ -1,7 +1,7 @@
 // A workspace's amnesty and its bulk changes, with the means to end, extend and undo them.
 
 import { call, path } from "./api.js";
-import { write } from "./data.js";
+import { read, write } from "./data.js";
 import { addDays, inZone } from "./dates.js";
 import { ask, asks, checkbox, field, whileStillHere } from "./dialog.js";
 import { h } from "./dom.js";
@@ -9,39 +9,53 @@ import { actions, badge, button, count, listPanel, pairs, section, shortId, tabl
 
 const CONFLICTS_SHOWN = 8;
 
-const inForce = ({ w, sweep }) => w.amnesties.findLast((a) => !a.ended && a.last >= sweep.today);
+const inForce = ({ w, sweep }) => w.amnesties.findLast((a) => a.first <= sweep.today && sweep.today <= a.last);
 
 export function amnesty(view) {
-  const [held, { base, sweep }] = [inForce(view), view];
-  if (!held && !sweep.braked_through) return null;
-  const end = asks(held ? "End" : "Accept the lapses", () => ({
-    question: held ? "End the amnesty today?" : "Accept today's lapses?",
-    consequence: "Everyone who has not paid is without rights from now on.",
-    label: held ? "End amnesty" : "Accept",
-    act: () => write("DELETE", `${base}/amnesty`).then(() => "No amnesty is in force."),
-  }));
-  const title = held ? (held.by_brake ? "The brake is holding a mass lapse" : "Amnesty") : "A mass lapse followed the amnesty";
-  const words = held
-    ? `Whoever would lapse from ${held.first} keeps their rights through ${held.last}. ${held.by_brake ? "Started by" : "Reason:"} ${held.reason}${held.actor && !held.by_brake ? ` (${held.actor})` : ""}.`
-    : "The amnesty ran out today, and those it held have lapsed. A new one from today gives their rights back.";
+  const { w, sweep } = view;
+  const [held, planned] = [inForce(view), w.amnesties.filter((a) => a.first > sweep.today && a.last >= a.first)];
+  if (!held && !planned.length && !sweep.braked_through) return null;
+  const part = (title, words, ...buttons) =>
+    h("div", { class: "trouble" }, h("div", {}, h("h2", {}, title), h("p", {}, words)), !w.closed && actions(buttons));
+  const terms = (a) =>
+    `Whoever would lapse from ${a.first} keeps their rights through ${a.last}. ` +
+    (a.by_brake ? `Started by ${a.reason}.` : `Reason: ${a.reason}${a.actor ? ` (${a.actor})` : ""}.`);
+  const isLockedOut = !held && sweep.braked_through;
   return h("section", { class: "banner", "aria-label": "Amnesty" },
-    h("div", { class: "trouble" }, h("div", {}, h("h2", {}, title), h("p", {}, words)),
-      !view.w.closed && actions(held && amnestyDialog(view, "Extend", held), end)));
+    held && part(held.by_brake ? "The brake is holding a mass lapse" : "Amnesty", terms(held), amnestyDialog(view, "Extend", held), end(view, held)),
+    isLockedOut && part("A mass lapse followed the amnesty",
+      "Those whom it held have lapsed today. A new amnesty from today gives their rights back.",
+      !planned.length && endingDialog(view, "Accept the lapses", "Accept today's lapses?", "They stay without rights, and the sweep is no longer in trouble.")),
+    // Ending acts on the amnesty in force if there is one, so only without one can a plan be dropped.
+    planned.map((a) => part("Planned amnesty", terms(a),
+      !held && endingDialog(view, "Drop", "Drop every planned amnesty?", "No one's rights change today."))));
 }
+
+function end(view, held) {
+  const inGrace = read(`${view.base}/counts`, { follows: view.follows }).value?.grace;
+  const who = inGrace == null ? "Those in grace" : `Up to ${count(inGrace, "membership")} in grace`;
+  return endingDialog(view, "End", `End the amnesty of ${held.first} to ${held.last} today?`, `${who}, who have not paid, lose their rights now.`, "End amnesty");
+}
+
+const endingDialog = ({ base, w }, name, question, consequence, label = name) =>
+  asks(name, () => ({
+    question, consequence, label,
+    basis: [base, w],
+    act: () => write("DELETE", `${base}/amnesty`).then(() => `${w.tenant_id} has no amnesty in force.`),
+  }));
 
 export const startAmnesty = (view) => !inForce(view) && amnestyDialog(view, "Start amnesty");
 
-const amnestyDialog = ({ base, sweep }, label, held) =>
+const amnestyDialog = ({ base, sweep, w }, label, held) =>
   asks(label, () => ({
-    question: held ? "Extend the amnesty?" : "Start an amnesty?",
-    consequence: "Whoever would lapse in these days stays in grace to the last of them. A first day in the past reinstates those who have lapsed since.",
+    question: held ? "Extend or backdate the amnesty?" : "Start an amnesty?",
+    consequence: "Whoever would lapse in these days stays in grace to the last of them. An earlier first day reinstates those who have lapsed since.",
     fields: [
-      !held && field("From", "from", { type: "date", value: sweep.today }),
+      field("From", "from", { type: "date", value: sweep.today }),
       field("Through", "through", { type: "date", value: addDays(held?.last ?? sweep.today, 3), min: held?.last ?? sweep.today }),
       field("Reason", "reason", { value: held?.by_brake ? "" : held?.reason }),
     ],
-    act: (body) => write("PUT", `${base}/amnesty`, { from: held?.first > sweep.today ? held.first : undefined, ...body })
-      .then(() => `The amnesty runs through ${body.through}.`),
+    act: (body) => write("PUT", `${base}/amnesty`, body).then(() => `The amnesty of ${w.tenant_id} runs through ${body.through}.`),
   }));
 
 export function bulkChanges({ base, w }, reading) {
@@ -50,14 +64,15 @@ export function bulkChanges({ base, w }, reading) {
     return [...settings, pairs(Object.fromEntries(Object.entries(c.counts).filter(([, n]) => n)))].filter(Boolean).join(" · ");
   };
   const row = (c) => [
+    h("code", {}, c.change_id),
     inZone(c.at, w.timezone),
-    [c.kind, " ", !c.finished && badge("unfinished", "stale"), c.undone_by && badge("undone")],
+    [c.undoes ? `undo of ${c.undoes}` : c.kind, " ", !c.finished && badge("unfinished", "stale"), c.undone_by && badge("undone")],
     c.actor && shortId(c.actor),
     h("small", {}, what(c)),
     !c.undone_by && !w.closed && button("Undo", () => undo(base, w, c)),
   ];
   return section("Bulk changes", null,
-    listPanel(reading, "changes", (items) => table(["When", "Kind", "By", "What", ""], items.map((c) => Object.assign(row(c), { key: c.change_id })), "No import, bulk credit or change of settings yet.")));
+    listPanel(reading, "changes", (items) => table(["Id", "When", "Kind", "By", "What", ""], items.map(row), "No import, bulk credit or change of settings yet.")));
 }
 
 async function undo(base, w, change) {

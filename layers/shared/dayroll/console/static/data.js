@@ -36,13 +36,16 @@ export async function write(method, target, body) {
   try {
     return await call(method, target, body);
   } finally {
-    readAgain();
+    await readAgain(); // The next dialog then describes what this write left.
   }
 }
 
 export function readAgain() {
   readings.forEach(expire);
+  const cheap = [...onScreen].filter((reading) => reading.every < Infinity);
+  const loaded = Promise.all(cheap.map((reading) => reading.loading?.then(() => load(reading)) ?? load(reading)));
   loadWhatIsDue();
+  return Promise.race([loaded, new Promise((resolve) => setTimeout(resolve, 2 * SECOND))]);
 }
 
 function expire(reading) {
@@ -61,7 +64,7 @@ export function drawnWithData(view) {
 /** Whether a reading's value may no longer be true, as its last load failed or is overdue. */
 export function isOutdated(reading) {
   const isLate = Date.now() - reading.at > reading.every + LATE_AFTER;
-  const isHanging = reading.isLoading && Date.now() - reading.startedAt > LATE_AFTER;
+  const isHanging = reading.loading && Date.now() - reading.startedAt > LATE_AFTER;
   return reading.value !== undefined && Boolean(reading.error || isLate || isHanging);
 }
 
@@ -70,12 +73,14 @@ export const oldestOutdated = () => [...onScreen].filter(isOutdated).sort((a, b)
 function loadWhatIsDue() {
   if (document.hidden) return;
   for (const reading of onScreen) {
-    if (!reading.isLoading && reading.dueAt <= Date.now()) load(reading);
+    if (!reading.loading && reading.dueAt <= Date.now()) load(reading);
   }
 }
 
-async function load(reading) {
-  Object.assign(reading, { isLoading: true, isExpired: false, startedAt: Date.now() });
+const load = (reading) => (reading.loading ??= loadOnce(reading));
+
+async function loadOnce(reading) {
+  Object.assign(reading, { isExpired: false, startedAt: Date.now() });
   let wait;
   try {
     Object.assign(reading, { value: await reading.load(), error: null, at: Date.now() });
@@ -86,7 +91,7 @@ async function load(reading) {
     wait = error.status === 404 ? reading.every : RETRY_AFTER;
   }
   // A reading that expired while it was loading may be from before the change.
-  Object.assign(reading, { isLoading: false, dueAt: reading.isExpired ? 0 : Date.now() + wait });
+  Object.assign(reading, { loading: null, dueAt: reading.isExpired ? 0 : Date.now() + wait });
   redraw();
 }
 

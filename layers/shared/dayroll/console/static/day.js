@@ -14,6 +14,7 @@ const EVERY = 3;
 const batchId = (id) => id && h("code", { title: id }, id.slice(0, 8));
 
 export function day(query, tenant, date) {
+  if (Number.isNaN(Date.parse(date))) return heading(date, "There is no such date.");
   const base = workspacePath(tenant);
   const schedules = read(`${base}/schedules`, { every: EVERY });
   const statuses = read(dayPath(tenant, date), { every: EVERY });
@@ -91,6 +92,7 @@ function rollBack({ tenant, date, stages }, batch, current) {
       h("p", {}, stale.length ? `These will be stale until they are rerun: ${stale.join(", ")}.` : "No stage will go stale."),
     ],
     fields: field("Reason", "reason"),
+    basis: [dayPath(tenant, date), stages],
     act: async ({ reason }) => {
       const body = { batch_id: batch.batch_id, expected_current: current.batch_id, reason };
       const { cancelled_requests } = await write("POST", dayPath(tenant, date) + path`/stages/${name}/rollback`, body);

@@ -1,5 +1,7 @@
 // Asking before an action. One dialog is open at a time, and it never outlives its view.
 
+import { call } from "./api.js";
+import { readAgain } from "./data.js";
 import { h, morph } from "./dom.js";
 import { actions, button, errorText, notify } from "./widgets.js";
 
@@ -32,10 +34,12 @@ export const choice = (label, name, options) =>
 /**
  * Returns a button that opens a dialog. `act` is given the fields' values, and resolves to a
  * sentence to announce. If it rejects, the dialog stays open with its text, and shows the reason.
+ * `basis` is the path and the value of the record that the dialog describes. If the record has
+ * changed by the time the person confirms, the action is refused.
  */
 export const asks = (label, describe, kind) => button(label, () => ask({ label, ...describe() }), kind);
 
-export function ask({ question, consequence, fields, label, act }) {
+export function ask({ question, consequence, fields, label, basis, act }) {
   const refusal = h("div", { role: "alert" });
   const dialog = h("dialog", { "aria-label": question });
   let isWorking = false;
@@ -46,6 +50,10 @@ export function ask({ question, consequence, fields, label, act }) {
     isWorking = true;
     const values = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
     try {
+      if (basis && JSON.stringify(await call("GET", basis[0])) !== JSON.stringify(basis[1])) {
+        readAgain();
+        throw new Error("This has changed since you opened it, so nothing was done. Close this and look again.");
+      }
       notify(await act(Object.fromEntries(values)));
       dialog.close();
     } catch (error) {

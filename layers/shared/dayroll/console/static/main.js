@@ -35,13 +35,15 @@ function content() {
     morph(nav, [tenant && link(workspacePath(tenant), tenant), inner && h("span", {}, inner)]);
     return h("div", { "data-key": route }, view(query, ...ids));
   } catch (error) {
-    reportError(error);
+    if (!(error instanceof URIError)) reportError(error);
     return heading("This cannot be shown", error.message);
   }
 }
 
 function draw() {
+  const focused = document.activeElement;
   morph(main, [drawnWithData(content)]);
+  if (!focused.isConnected) main.focus({ preventScroll: true }); // Its action has removed a button.
   const oldest = oldestOutdated();
   outdated.hidden = !oldest;
   if (oldest) {

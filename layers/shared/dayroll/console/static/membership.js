@@ -4,7 +4,7 @@ import { membershipPath, personPath, workspacePath } from "./address.js";
 import { read } from "./data.js";
 import { addDays, dayNumber, daysFrom, inZone } from "./dates.js";
 import { h } from "./dom.js";
-import { endFreeze, membershipActions, takeCreditBack } from "./membership_actions.js";
+import { endFreeze, endsCancelled, membershipActions, takeCreditBack } from "./membership_actions.js";
 import { timeline } from "./timeline.js";
 import { badge, count, dotted, heading, listPanel, pairs, panel, quiet, rowsIn, section, shortId, table } from "./widgets.js";
 
@@ -33,7 +33,7 @@ export function people(tenant, m) {
     ["held by ", person(m.member_id)],
     m.dependants.length > 0 && ["also covers ", m.dependants.map((id, n) => [n > 0 && ", ", person(id)])],
     m.plan && `plan ${m.plan}`,
-    m.cancellation && `cancelled after ${m.cancellation.last_day}`);
+    endsCancelled(m) && `cancelled after ${m.cancellation.last_day}`);
 }
 
 /** Today's standing, and then the grace and the lapse that are next, or else were last. */
@@ -50,7 +50,7 @@ export function outlook(m) {
   };
   return [
     h("p", {}, badge(standing.status), " ", h("strong", {}, standing.entitled ? "Has rights" : "Has no rights"), ` on ${standing.on}: ${standing.reason}.`),
-    h("p", {}, ending[end?.status] ?? "It has no end."),
+    h("p", {}, ending[end?.status] ?? (m.timeline.at(-1).status === "frozen" ? "It ends in a freeze that lasts until it is ended." : "It has no end.")),
   ];
 }
 
@@ -90,7 +90,7 @@ function coveredBy(m, { first, last }) {
 function terms(m) {
   const row = (t) => [
     shortId(t.term_id), t.starts_on, t.ends_on ?? "lifetime", t.plan, t.grace_days ?? "the workspace's",
-    pairs({ rejoin: t.rejoin, cut_after: t.cut_after }),
+    dotted(t.rejoin && "a rejoin", t.cut_after && `an import ended it after ${t.cut_after}`),
   ];
   return [
     table(["Term", "From", "Through", "Plan", "Grace days", ""], m.terms.map(row), "No terms."),

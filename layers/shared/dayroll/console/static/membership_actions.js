@@ -1,32 +1,43 @@
 // What staff can do to a membership. Each dialog makes its id once, so pressing twice writes once.
 
-import { membershipPath } from "./address.js";
+import { membershipPath, workspacePath } from "./address.js";
 import { path } from "./api.js";
-import { write } from "./data.js";
+import { read, write } from "./data.js";
 import { addDays } from "./dates.js";
 import { asks, checkbox, choice, field, optionalField } from "./dialog.js";
-import { actions, count } from "./widgets.js";
+import { actions, count, quiet } from "./widgets.js";
 
 const PERIODS = { P1M: "A month", P3M: "Three months", P6M: "Six months", P1Y: "A year", P1W: "A week" };
 
 const newId = (today) => `desk-${today}-${crypto.randomUUID().slice(0, 4)}`;
 
-const result = ({ standing }) =>
-  `It is ${standing.status}${standing.entitled && standing.access_through ? `, with rights through ${standing.access_through}` : ""}.`;
+function result({ membership_id, timeline, standing }) {
+  const through = standing.access_through ? `rights through ${standing.access_through}` : "rights with no end";
+  const end = timeline.at(-1).status === "cancelled" && standing.entitled ? ", when it is cancelled" : "";
+  return `${membership_id} is ${standing.status}${standing.entitled ? `, with ${through}${end}` : ""}.`;
+}
 
 const writer = (tenant, m) => (method, rest, body) => write(method, membershipPath(tenant, m.membership_id) + rest, body).then(result);
 
+/** Whether a cancellation ends it, with no rejoin since. */
+export const endsCancelled = (m) => Boolean(m.cancellation) && m.timeline.at(-1).status === "cancelled";
+
+/** Like `asks`, for a dialog that is refused if the membership changes while it is open. */
+const asksAbout = (tenant, m) => (label, describe, kind) =>
+  asks(label, () => ({ basis: [membershipPath(tenant, m.membership_id), m], ...describe() }), kind);
+
 export function membershipActions(tenant, m) {
-  const [send, today, name] = [writer(tenant, m), m.standing.on, m.membership_id];
+  if (read(workspacePath(tenant), { every: 60 }).value?.closed) return quiet("The workspace is closed, so nothing can be changed.");
+  const [send, asks, today, name] = [writer(tenant, m), asksAbout(tenant, m), m.standing.on, m.membership_id];
   const everyone = m.dependants.length ? ` This also applies to its ${count(m.dependants.length, "dependant")}.` : "";
 
   const renew = asks("Renew", () => ({
     question: `Renew ${name}?`,
-    consequence: `The new term follows on from the present one, or starts today if that has lapsed. No payment is taken.${everyone}`,
+    consequence: `The new term follows on from the present one, or starts today if that has ended or been cancelled. No payment is taken.${everyone}`,
     fields: [
       choice("For", "period", PERIODS),
       field("Invoice or term id", "term_id", { value: newId(today) }),
-      m.cancellation && checkbox("Rejoin, despite the cancellation", "rejoin"),
+      endsCancelled(m) && checkbox("Rejoin, despite the cancellation", "rejoin"),
     ],
     act: async ({ rejoin, ...term }) => {
       if (m.terms.some((t) => t.term_id === term.term_id)) throw new Error(`It already has a term ${term.term_id}; give another id.`);
@@ -42,12 +53,15 @@ export function membershipActions(tenant, m) {
       optionalField("Through (empty for no end)", "ends_on", { type: "date" }),
       checkbox("Give the frozen days back at the end", "credit", { checked: "" }),
     ],
-    act: ({ starts_on, ends_on, credit }) => send("POST", "/freezes", { starts_on, ends_on: ends_on || null, credit: Boolean(credit) }),
+    act: async ({ starts_on, ends_on, credit }) => {
+      if (m.freezes.some((f) => f.starts_on === starts_on)) throw new Error(`It already has a freeze from ${starts_on}; change that one's end instead.`);
+      return send("POST", "/freezes", { starts_on, ends_on: ends_on || null, credit: Boolean(credit) });
+    },
   }));
 
   const credit = asks("Credit", (id = newId(today)) => ({
     question: `Give ${name} free days?`,
-    consequence: `They are spent on the next days that no term covers.${everyone}`,
+    consequence: `They are spent on the next days that no term covers${endsCancelled(m) ? ", but give nothing after the cancellation" : ""}.${everyone}`,
     fields: field("Days", "days", { type: "number", min: 1, value: 7 }),
     act: ({ days }) => send("PUT", path`/credits/${id}`, { days: Number(days) }),
   }));
@@ -55,7 +69,7 @@ export function membershipActions(tenant, m) {
   const cancel = asks("Cancel membership", () => ({
     question: `Cancel ${name}?`,
     consequence: `After its last day it gives no rights and no grace, whatever is paid.${everyone}`,
-    fields: optionalField("Last day (empty to end it now)", "last_day", { type: "date", value: m.covered_through >= today ? m.covered_through : "" }),
+    fields: optionalField("Last day (empty to end it now)", "last_day", { type: "date", min: addDays(today, -1), value: m.covered_through >= today ? m.covered_through : "" }),
     act: ({ last_day }) => send("PUT", "/cancellation", { last_day: last_day || "now" }),
   }));
 
@@ -65,8 +79,7 @@ export function membershipActions(tenant, m) {
     act: () => send("DELETE", "/cancellation"),
   }));
 
-  const hasRejoined = m.terms.some((t) => t.rejoin && t.starts_on > m.cancellation?.last_day);
-  return actions(renew, freeze, credit, m.cancellation && !hasRejoined ? withdraw : cancel);
+  return actions(renew, freeze, credit, endsCancelled(m) ? withdraw : cancel);
 }
 
 export const endFreeze = (tenant, m, freeze) =>

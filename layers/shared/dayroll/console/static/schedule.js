@@ -3,7 +3,7 @@
 import { dayPath } from "./address.js";
 import { path } from "./api.js";
 import { write } from "./data.js";
-import { inZone } from "./dates.js";
+import { inZone, short } from "./dates.js";
 import { asks, field } from "./dialog.js";
 import { h } from "./dom.js";
 import { actions, badge, button, count, dotted, errorText, link, quiet } from "./widgets.js";
@@ -36,7 +36,7 @@ export function nightTrouble(s) {
     s.error && !paused && `${s.next_date} has had ${count(s.failures, "failure")}`,
     s.error && !paused && s.next_run_at && `next retry at ${inZone(s.next_run_at, timezone)}`,
     s.braked_through && h("strong", { class: "alarm" }, `A mass lapse needs an answer, through ${s.braked_through}`),
-    isLate && (s.resyncing_since ? "A resync is taking long" : `${s.next_date} is late; see \`dayroll doctor\``));
+    isLate && (s.resyncing_since ? "A resync is taking long" : `${s.next_date} is overdue. It should go on at the next tick; if not, run dayroll doctor`));
   if (s.closed || !notes.length) return null;
   const canSkip = s.timing.catch_up === "each" && s.nights.some((night) => night.business_date === s.next_date);
   return h("div", { class: "trouble" },
@@ -61,7 +61,7 @@ export const nextRun = (s) =>
   quiet(s.state === "idle" ? s.next_run_at && `Next run at ${inZone(s.next_run_at, s.timezone)}` : `It is ${s.state} now`);
 
 const resume = (s, label) =>
-  button(label, () => write("POST", `${schedulePath(s)}/resume`).then(() => "It goes on at the next tick."), "primary");
+  button(label, () => write("POST", `${schedulePath(s)}/resume`).then(() => `${s.job} of ${s.tenant_id} goes on at the next tick.`), "primary");
 
 export const pause = (s) =>
   !s.paused && !s.closed && asks("Pause", () => ({
@@ -74,15 +74,15 @@ export const pause = (s) =>
   }));
 
 const skip = (s, business_date) =>
-  asks("Skip date", () => ({
-    question: `Skip ${business_date} of ${s.job}?`,
+  asks(`Skip ${short(business_date)}`, () => ({
+    question: `Skip ${business_date} of ${s.job} in ${s.tenant_id}?`,
     consequence: "That date is left as it is, and later ones can run. A pause stays until it is resumed.",
     act: () => write("POST", `${schedulePath(s)}/skip`, { business_date }).then(() => `Skipped ${business_date}.`),
   }));
 
 const cancel = (s, run) =>
-  asks(`Cancel ${run.kind}`, () => ({
-    question: `Cancel this ${run.kind} of ${s.job}?`,
+  asks(`Cancel ${run.kind === "manual" ? "run" : run.kind}`, () => ({
+    question: `Cancel this ${run.kind} of ${s.job} in ${s.tenant_id}?`,
     consequence: `${run.business_date} and any later dates of it will not run. What it has done is kept.`,
     act: () => write("DELETE", schedulePath(s) + path`/occurrences/${run.run_id}`).then(() => "Cancelled."),
   }));

@@ -43,12 +43,12 @@ export function shortId(id, target) {
   return h(target ? "a" : "span", { class: "id", href: target && `#${target}`, title: whole, "aria-label": target && whole }, text);
 }
 
-/** A row is known by its `key`, or else its first cell. On a phone it becomes a card of labelled cells. */
+/** A row is known by its first cell. On a phone it becomes a card of labelled cells. */
 export function table(headers, rows, whenEmpty) {
   if (!rows.length) return whenEmpty && quiet(whenEmpty);
   function row(cells) {
     const columns = cells.map((cell, n) => h("td", { "data-label": headers[n] }, h("div", {}, cell)));
-    return h("tr", { "data-key": cells.key ?? columns[0].textContent }, columns);
+    return h("tr", { "data-key": columns[0].textContent }, columns);
   }
 
   return h("table", { class: "records" },

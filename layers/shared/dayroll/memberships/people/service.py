@@ -22,7 +22,7 @@ from dayroll.memberships.reading import raise_if_unreadable
 from dayroll.memberships.store import MembershipStore
 from dayroll.memberships.views import MembershipRecord
 from dayroll.paging import Page, check_limit
-from dayroll.schedules.built_in import update_workspace
+from dayroll.schedules.workspace_changes import update_workspace
 from dayroll.workspaces.workspace import Workspace
 
 MAX_REASON_BYTES = 256

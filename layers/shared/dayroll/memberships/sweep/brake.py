@@ -11,7 +11,7 @@ from dayroll.memberships.sweep.lapses import Lapse, Tripped, about_to_lapse, che
 from dayroll.memberships.sweep.select import Selection, select_holdings
 from dayroll.metrics import Metric
 from dayroll.outbox.entries import EventType
-from dayroll.schedules.built_in import update_workspace
+from dayroll.schedules.workspace_changes import update_workspace
 from dayroll.workspaces.amnesty import Amnesty
 from dayroll.workspaces.events import record_workspace_event
 from dayroll.workspaces.workspace import Workspace

@@ -25,11 +25,11 @@ from dayroll.memberships.sweep.select import Selection, choose_selection, select
 from dayroll.memberships.sweep.totals import SweepProgress, SweepTotals
 from dayroll.memberships.sweep_names import SWEEP_STAGE, selects_all
 from dayroll.outbox.entries import EventType
-from dayroll.schedules.built_in import update_workspace
 from dayroll.schedules.job import Job
 from dayroll.schedules.outcomes import Outcome
 from dayroll.schedules.run import Run
 from dayroll.schedules.schedule import SWEEP_JOB
+from dayroll.schedules.workspace_changes import update_workspace
 from dayroll.workspaces.events import record_workspace_event
 from dayroll.workspaces.workspace import WRITE_IN_FLIGHT, Workspace
 

@@ -1,4 +1,4 @@
-"""The schedules that Dayroll keeps up by itself: sweeps, fleets' jobs and the system's own."""
+"""Committing a change of a workspace together with what it does to its schedules."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -10,7 +10,6 @@ from dayroll.aws.retries import retries
 from dayroll.aws.rows import Versioned, Write
 from dayroll.backend import Backend
 from dayroll.clock import DAY
-from dayroll.ids import SYSTEM_TENANT
 from dayroll.schedules import commands, readiness, store
 from dayroll.schedules.fleet_jobs import read_fleet_jobs, schedules_after_joining
 from dayroll.schedules.job import Job
@@ -26,16 +25,8 @@ from dayroll.workspaces.workspace import (
 )
 
 
-def ensure_system_schedule(backend: Backend, job: Job) -> None:
-    """Schedule a job for the system tenant, in UTC. A refused write means that another tick did."""
-    if store.ScheduleStore(backend).find(SYSTEM_TENANT, job.name) is None:
-        system = Workspace(SYSTEM_TENANT, SYSTEM_TENANT, "UTC", 0)
-        schedule = commands.create(system, job.outline, backend.clock.now())
-        backend.table.commit(store.writes(Transition(schedule), None))
-
-
 def schedule_writer(backend: Backend, sweep: Job) -> ExtraWrites:
-    """Return what gives the schedules' writes for each workspace of one `Workspaces.apply`."""
+    """Return a function that builds the schedule writes to commit with each changed workspace."""
     fleet_jobs = cache(partial(read_fleet_jobs, backend))
 
     def writes(old: Workspace | None, new: Workspace) -> list[Write]:
@@ -59,7 +50,10 @@ def update_workspace(
     edit: Callable[[Workspace], Workspace],
     extra_writes: Sequence[Write] = (),
 ) -> Workspace:
-    """Change what is not a setting, such as an amnesty. An idle `edit` writes nothing at all."""
+    """Change what is not a setting, such as an amnesty.
+
+    If `edit` changes nothing, nothing is written, not even `extra_writes`.
+    """
     for _ in retries(backend.clock, f"changing workspace {tenant_id}"):
         old, version = workspace_store.read(backend.table, tenant_id)
         new = with_time_of_change(old, edit(old), backend.clock.now())
