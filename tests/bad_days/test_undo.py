@@ -243,3 +243,20 @@ def test_repeating_the_undo_of_a_setting_leaves_a_later_choice_alone(app):
     app.workspaces.change("gym", grace_days=5)
     assert app.changes.undo("gym", change.change_id).restored == 0
     assert app.workspaces.get("gym").grace_days == 5
+
+
+def test_undoing_an_undo_puts_the_imports_blocks_back(app):
+    cell = '"[{""member_id"":""m"",""reason"":""x"",""since"":""2026-01-04""}]"'
+    header = "membership_id,starts_on,ends_on,member_blocks"
+    change_id = load(app, f"m,2026-01-01,2026-12-31,{cell}", header=header).change_id
+    for is_blocked in (False, True, False):
+        change_id = app.changes.undo("gym", change_id).change_id
+        assert app.memberships.member_standing("gym", "m").blocked is is_blocked
+
+
+def test_an_import_that_was_undone_and_redone_still_protects_its_terms(app):
+    first = load(app, "m,2026-01-01,2026-12-31").change_id
+    second = load(app, "m,2026-01-01,2026-12-31", "n,2026-01-01,2026-12-31").change_id
+    app.changes.undo("gym", app.changes.undo("gym", second).change_id)
+    app.changes.undo("gym", first)
+    assert app.memberships.standing("gym", "m").entitled

@@ -4,6 +4,8 @@ The door check reads these rows, not an index, so that it sees a new membership 
 A link stays after the person leaves a membership, so that an erasure finds them in its history.
 """
 
+from collections.abc import Iterable
+
 from pynamodb.attributes import UnicodeAttribute
 
 from dayroll.aws import rows
@@ -60,6 +62,12 @@ def read_person(
     items = {Key.of(item).sk: item for item in table.query_all(Query(partition))}
     row = BlockRow.load(items.pop(_BLOCK)) if _BLOCK in items else None
     return list(items), Versioned(row.block, row.version) if row else Versioned(None, None)
+
+
+def blocks_of(table: Table, tenant_id: str, member_ids: Iterable[str]) -> list[Block]:
+    """Read these people's blocks, including the lifted ones, which no index lists."""
+    items = table.get_many(_key(tenant_id, member_id, _BLOCK) for member_id in member_ids)
+    return [BlockRow.load(item).block for item in items.values()]
 
 
 def unlifted_blocks(table: Table, tenant_id: str, cursor: str | None, limit: int) -> Page[Block]:

@@ -179,12 +179,16 @@ class ChangeLog:
     def terms_stated_after(self, change: BulkChange) -> set[int]:
         """Return the digests of the terms in later imports of other files that still stand."""
         newest_first = every(lambda cursor: self.page(change.tenant_id, cursor, 100))
-        later = takewhile(lambda other: other.change_id != change.change_id, newest_first)
+        later = list(takewhile(lambda other: other.change_id != change.change_id, newest_first))
+        standing = set[str]()  # A change stands unless an undo of it stands. That is a later one.
+        for other in later:
+            if other.undone_by not in standing:
+                standing.add(other.change_id)
         return {
             digest
             for other in later
             if other.kind is ChangeKind.IMPORT
-            and not other.undone_by
+            and other.change_id in standing
             and other.source != change.source
             for item in self._table.query_all(Query(_stated_terms_partition(other)))
             for digest in StatedTermsRow.load(item).digests

@@ -47,7 +47,7 @@ def household_of(rows: Sequence[RosterRow], today: date) -> Household:
             )
             kept.append(row._replace(status=StatedStatus()) if status_is_personal else row)
     latest = {
-        max(((r.term.starts_on, r.term.ends_on, r.status.meaning) for r in theirs), key=str)
+        max((r.term.starts_on, r.term.ends_on or date.max, str(r.status.meaning)) for r in theirs)
         for theirs in rows_of.values()
     }
     return Household(kept, people, left, is_uneven=len(latest) > 1)

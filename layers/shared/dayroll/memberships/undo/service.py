@@ -10,7 +10,7 @@ from dayroll.errors import InvalidInput, UnreadableRecord
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import Cause, from_journal_entry
 from dayroll.memberships.membership import Found, Membership
-from dayroll.memberships.people.blocking import lift_imported_blocks
+from dayroll.memberships.people.blocking import lift_imported_blocks, restore_imported_blocks
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
 from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
 from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
@@ -105,9 +105,22 @@ class Changes:
                 tenant_id, ChangeKind.UNDO, actor, counts=counts, undoes=change_id
             )
         report.change_id = record.change_id
-        lift_imported_blocks(self._backend, workspace, change_id, actor)
+        original, is_redo = self._original_of(change)
+        if is_redo:  # The blocks go back before the rights do, so that no one gets in between.
+            restore_imported_blocks(self._backend, tenant_id, original.change_id, actor)
+        else:
+            lift_imported_blocks(self._backend, workspace, original.change_id, actor)
         apply_recorded(self._backend, record, targets, confirm, progress)
+        if is_redo and targets:  # These may have brought dependants back.
+            restore_imported_blocks(self._backend, tenant_id, original.change_id, actor)
         return report
+
+    def _original_of(self, change: BulkChange) -> tuple[BulkChange, bool]:
+        """Follow undos back to the first change, and say if undoing `change` brings that back."""
+        is_redo = False
+        while change.undoes:
+            change, is_redo = self._log.get(change.tenant_id, change.undoes).value, not is_redo
+        return change, is_redo
 
     def _earlier_undo(self, change: BulkChange) -> BulkChange | None:
         """A repeated undo keeps its id, unless it has itself been undone."""
