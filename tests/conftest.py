@@ -82,9 +82,13 @@ def on_ministack(ministack_url):
 
 
 @pytest.fixture
-def box(on_moto):
-    """At noon on 1 June 2026, with a workspace "gym" in UTC that gives no grace."""
-    box = on_moto()
+def box(request):
+    """At noon on 1 June 2026, with a workspace "gym" in UTC that gives no grace.
+
+    It is on moto, unless the test is marked `ministack`, which is quicker over many nights.
+    """
+    marked = request.node.get_closest_marker("ministack")
+    box = request.getfixturevalue("on_ministack" if marked else "on_moto")()
     box.app.workspaces.add("gym", timezone="UTC", grace_days=0, company_id="acme")
     return box
 

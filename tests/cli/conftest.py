@@ -32,8 +32,8 @@ def run(monkeypatch, capsysbinary, tmp_path):
 
 
 @pytest.fixture
-def box(on_moto, monkeypatch):
-    box = on_moto(jobs=[visits, orders])
+def box(on_ministack, monkeypatch):
+    box = on_ministack(jobs=[visits, orders])
     box.app.workspaces.add("gym", timezone="UTC", grace_days=0)
     monkeypatch.setattr("dayroll.backend.Clock", lambda: box.backend.clock)
 

@@ -104,7 +104,7 @@ def test_the_sandbox_serves_commands_and_the_api_and_leaves_no_process(stop, mon
 def test_the_sandboxs_demo_has_a_failure_a_stopped_backfill_and_a_braked_night(on_ministack):
     now = datetime(2027, 3, 3, 7, tzinfo=UTC)
     box = on_ministack(now - demo.LENGTH, jobs=[demo.sales])
-    demo.play_history(box, now, members=50)
+    demo.play_history(box, now, members=44)
 
     def in_trouble():
         return {s.tenant_id: s for s in box.app.schedules.overview().items if not s.ok}

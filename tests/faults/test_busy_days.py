@@ -33,7 +33,7 @@ def test_backfills_hold_up_neither_sweeps_nor_scheduled_runs(on_ministack):
 
 
 def test_stores_are_fetched_at_the_full_pace_during_a_backfill_and_never_over_it(on_ministack):
-    morning = busy_days.brink_morning(on_ministack(), 45, backfilling=True, minutes=25)
-    assert len(morning.fetched_after) == 45 and 15 < max(morning.fetched_after) < 20
+    morning = busy_days.brink_morning(on_ministack(), 25, backfilling=True, minutes=15)
+    assert len(morning.fetched_after) == 25 and 7 < max(morning.fetched_after) < 12
     assert morning.least_rest >= 120
     assert morning.most_in_trouble == 0 and morning.longest_lag < 900

@@ -11,6 +11,8 @@ from dayroll.local import sandbox
 from tests.support import wire
 from tests.support.scenes import NOON, at, enrol, events, kinds, load, many, someone_else
 
+pytestmark = pytest.mark.ministack
+
 MINUTE = timedelta(minutes=1)
 
 

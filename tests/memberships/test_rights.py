@@ -21,6 +21,8 @@ from tests.support.scenes import (
     sweeps,
 )
 
+pytestmark = pytest.mark.ministack
+
 MINUTE = timedelta(minutes=1)
 
 
@@ -46,8 +48,8 @@ ONCE_EACH = [("expired_detected", day("06-03")), ("lapsed_detected", day("06-06"
 
 
 @pytest.mark.parametrize("how", ["an uncredited freeze", "an import's status", "frozen in grace"])
-def test_a_frozen_day_of_grace_gives_no_rights_and_the_lapse_does_not_move(on_moto, how):
-    box = on_moto()
+def test_a_frozen_day_of_grace_gives_no_rights_and_the_lapse_does_not_move(on_ministack, how):
+    box = on_ministack()
     app = box.app
     app.workspaces.add("gym", timezone="UTC", grace_days=3)
     status = "suspended" if how == "an import's status" else "active"
@@ -73,8 +75,8 @@ def test_thawing_in_grace_gives_the_rest_of_it_and_detects_no_second_expiry(box,
     assert detections(app, "m") == ONCE_EACH
 
 
-def test_after_a_rejoin_plain_terms_count_until_the_next_cancellation(on_moto):
-    box = on_moto(at("01-20"))
+def test_after_a_rejoin_plain_terms_count_until_the_next_cancellation(on_ministack):
+    box = on_ministack(at("01-20"))
     app, memberships = box.app, box.app.memberships
     app.workspaces.add("gym", timezone="UTC", grace_days=0)
     enrol(app, "m", "01-01", "01-31")
@@ -92,8 +94,8 @@ def test_after_a_rejoin_plain_terms_count_until_the_next_cancellation(on_moto):
     assert enrol(app, "m", "04-01", "04-30").standing.access_through == day("04-30")
 
 
-def test_moving_a_zone_east_and_back_reinstates_and_the_real_lapse_is_detected_once(on_moto):
-    box = on_moto(at("06-01", "20:00"))
+def test_moving_a_zone_east_and_back_reinstates_and_the_real_lapse_is_detected_once(on_ministack):
+    box = on_ministack(at("06-01", "20:00"))
     app = box.app
     app.workspaces.add("gym", timezone="America/New_York", grace_days=0)
     enrol(app, "m", "05-01", "06-01")

@@ -26,6 +26,8 @@ from tests.support.scenes import (
     swept,
 )
 
+pytestmark = pytest.mark.ministack
+
 
 def totals(selection, examined, changed=0, detected=0):
     return {"selection": selection, "examined": examined, "changed": changed, "detected": detected}

@@ -12,6 +12,8 @@ from tests.faults.timelines import SimulatedTime
 from tests.support import wire
 from tests.support.scenes import NOON, at, enrol, kinds, load, many, sweeps, swept
 
+pytestmark = pytest.mark.ministack
+
 MINUTE = timedelta(minutes=1)
 
 

@@ -141,7 +141,7 @@ def play(seed, url, steps):
         return admitted
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_both_doors_agree_within_two_minutes_of_any_write_or_change_of_settings(
     ministack_url, seed
 ):

@@ -19,6 +19,8 @@ from tests.support.scenes import (
     someone_else,
 )
 
+pytestmark = pytest.mark.ministack
+
 WITH_STATUS = "membership_id,starts_on,ends_on,status"
 
 

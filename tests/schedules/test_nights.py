@@ -26,6 +26,8 @@ from tests.support.scenes import (
     swept,
 )
 
+pytestmark = pytest.mark.ministack
+
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 MIDNIGHTS = list(csv.DictReader((ROOT / "tests/data/midnights.csv").read_text().splitlines()))
 

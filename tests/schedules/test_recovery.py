@@ -13,12 +13,14 @@ from tests.support import wire
 from tests.support.pipeline import MINUTE, Pipeline, both, broken, waits_once
 from tests.support.scenes import at, day
 
+pytestmark = pytest.mark.ministack
+
 EXTRACT = StageKey("gym", day("05-31"), "extract")
 
 
 @pytest.fixture
-def p(on_moto):
-    return Pipeline(on_moto)
+def p(on_ministack):
+    return Pipeline(on_ministack)
 
 
 def pause_by_failing(p, stage="load"):
@@ -56,8 +58,8 @@ def paging(fail_before):
     return stage
 
 
-def test_a_resumed_batch_holds_the_outputs_of_the_tries_that_it_resumes(on_moto):
-    p = Pipeline(on_moto, resume=True)
+def test_a_resumed_batch_holds_the_outputs_of_the_tries_that_it_resumes(on_ministack):
+    p = Pipeline(on_ministack, resume=True)
     p.script["extract"] = paging(fail_before=[2, 3])
     p.box.run_until(at("06-02", "07:00"))
     *failed, batch = p.history("extract")
@@ -72,8 +74,8 @@ def test_a_resumed_batch_holds_the_outputs_of_the_tries_that_it_resumes(on_moto)
 
 
 @pytest.mark.parametrize("fault", ["crash", "error"])
-def test_a_try_that_stops_while_copying_outputs_loses_none(on_moto, fault):
-    p = Pipeline(on_moto, resume=True)
+def test_a_try_that_stops_while_copying_outputs_loses_none(on_ministack, fault):
+    p = Pipeline(on_ministack, resume=True)
     p.script["extract"] = paging(fail_before=[2])
     p.box.run_until(at("06-02", "06:00"))
     if fault == "crash":
@@ -205,8 +207,8 @@ def test_a_manual_sweep_days_later_lifts_an_automatic_pause_but_not_one_by_hand(
     assert app.schedules.get("gym", "sweep").paused
 
 
-def test_starting_over_repeats_no_irreversible_stage_that_has_succeeded(on_moto):
-    p = Pipeline(on_moto, irreversible=True)
+def test_starting_over_repeats_no_irreversible_stage_that_has_succeeded(on_ministack):
+    p = Pipeline(on_ministack, irreversible=True)
     pause_by_failing(p)
     p.schedules.resume("gym", "orders")
     p.box.run_until(at("06-02", "12:01"))
@@ -293,8 +295,8 @@ def test_a_backfill_that_runs_nothing_leaves_a_retrying_correction_alone(p):
     assert [request.status for request in p.health.requests] == ["retrying"]
 
 
-def test_a_retry_never_resumes_another_requests_try(on_moto):
-    p, failed = Pipeline(on_moto, resume=True), set()
+def test_a_retry_never_resumes_another_requests_try(on_ministack):
+    p, failed = Pipeline(on_ministack, resume=True), set()
 
     def two_pages(run):
         if not run.restore("first"):
@@ -345,8 +347,10 @@ def test_a_format_1_backfill_waits_for_a_date_that_is_not_yet_due(p, monkeypatch
     assert p.statuses("load")[-1] == "succeeded"
 
 
-def test_a_resumed_format_1_batch_gains_the_earlier_outputs_when_it_continues(on_moto, monkeypatch):
-    p = Pipeline(on_moto, resume=True)
+def test_a_resumed_format_1_batch_gains_the_earlier_outputs_when_it_continues(
+    on_ministack, monkeypatch
+):
+    p = Pipeline(on_ministack, resume=True)
     start = IngestionBatchLifecycleService.start
     with monkeypatch.context() as format_1:  # Format 1 noted no run.
         format_1.setattr(

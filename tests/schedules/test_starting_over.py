@@ -45,8 +45,10 @@ class Mailing:
         return [when for when, name in self.calls if name == "mail"]
 
 
-def test_a_rerun_whose_input_has_expired_fetches_it_again_and_runs_all_that_it_asked_for(on_moto):
-    m = Mailing(on_moto)
+def test_a_rerun_whose_input_has_expired_fetches_it_again_and_runs_all_that_it_asked_for(
+    on_ministack,
+):
+    m = Mailing(on_ministack)
     m.pause_on(None)
     aws, extract = (
         m.box.backend.aws,
@@ -61,8 +63,8 @@ def test_a_rerun_whose_input_has_expired_fetches_it_again_and_runs_all_that_it_a
 
 
 @pytest.mark.parametrize("recovery", ["resume", "backfill"])
-def test_no_recovery_sends_the_mail_again_even_if_it_has_become_stale(on_moto, recovery):
-    m = Mailing(on_moto)
+def test_no_recovery_sends_the_mail_again_even_if_it_has_become_stale(on_ministack, recovery):
+    m = Mailing(on_ministack)
     m.pause_on("archive")
     m.schedules.rerun("gym", "orders", day("06-01"), from_stage="extract", only=True)
     m.box.drain()
@@ -75,8 +77,8 @@ def test_no_recovery_sends_the_mail_again_even_if_it_has_become_stale(on_moto, r
 
 
 @pytest.mark.parametrize("recovery", ["a backfill", "a rerun and a resume"])
-def test_owed_dates_that_requests_complete_do_not_run_again(on_moto, recovery):
-    m = Mailing(on_moto)
+def test_owed_dates_that_requests_complete_do_not_run_again(on_ministack, recovery):
+    m = Mailing(on_ministack)
     m.pause_on("extract", until="06-04")
     if recovery == "a backfill":
         m.schedules.backfill("gym", "orders", day("06-01"), day("06-03"))
@@ -88,8 +90,8 @@ def test_owed_dates_that_requests_complete_do_not_run_again(on_moto, recovery):
     assert (sorted(m.mailed()), m.schedules.get("gym", "orders").ok) == ([1, 2, 3], True)
 
 
-def test_a_stage_inserted_while_a_night_is_failing_is_read_by_those_after_it(on_moto):
-    m = Mailing(on_moto)
+def test_a_stage_inserted_while_a_night_is_failing_is_read_by_those_after_it(on_ministack):
+    m = Mailing(on_ministack)
     m.failing = {"mail"}
     m.box.run_until(at("06-02", "06:00"))
     m.failing, m.calls = set(), []
