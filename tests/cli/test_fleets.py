@@ -76,6 +76,7 @@ def test_unbinding_deletes_the_tokens_and_the_store_can_be_bound_again(par, box,
     [
         ("a,SECRET-1,UTC\nb,SECRET-2,UTC", "no column is known as tenant_id"),
         ("tenant,location_token,timezone\na,SECRET-1,UTC\nb,,SECRET-2", "line 3: timezone must be"),
+        ("tenant,location_token,timezone\nSECRET/1==,a,UTC", "line 2: tenant_id must begin"),
         ("tenant,location_token,timezone\na,SECRET 1,UTC", "no spaces"),
         ("tenant,location_token,timezone\na,SECRET,UTC\nb,SECRET,UTC", "same location token"),
         ("tenant,location_token,timezone\na,SECRET-1,UTC\nb,,UTC", "needs its location_token"),

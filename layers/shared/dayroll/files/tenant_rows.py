@@ -26,8 +26,14 @@ class TenantRow:
 
     def __init__(self, cells: Mapping[str, str], secret: Collection[str]) -> None:
         self._cells, self._secret = cells, secret
-        self.tenant_id = check_name("tenant_id", as_id("tenant_id", cells["tenant_id"], False))
-        self.company_id = as_id("company_id", cells.get("company_id", ""), False) or None
+        try:
+            self.tenant_id = check_name("tenant_id", as_id("tenant_id", cells["tenant_id"], False))
+            self.company_id = as_id("company_id", cells.get("company_id", ""), False) or None
+        except InvalidInput as error:
+            message = str(error)
+            for cell in cells.values() if secret else ():  # A secret may have slipped into an id.
+                message = message.replace(f" {cell!r}", "")
+            raise InvalidInput(message) from None
 
     def text(self, field: str) -> str | None:
         """Read a cell as text."""
