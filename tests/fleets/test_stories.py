@@ -42,7 +42,7 @@ def expire_raw_replies(box):
 
 
 def test_a_six_hour_outage_in_a_fleets_backfill_loses_no_date(box):
-    result = stories.backfill_through_an_outage(box, 6, 3, outage_after=HOUR / 20)
+    result = stories.backfill_through_an_outage(box, 6, 4, outage_after=HOUR / 20)
     assert result.most_stopped >= 5 and result.longest_night_hours < 0.1
 
 
