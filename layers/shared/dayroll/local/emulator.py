@@ -19,19 +19,6 @@ from dayroll.loopback import is_loopback
 LOOPBACK = "127.0.0.1"
 REGION = "us-east-1"
 
-# The emulator's standard input closes however its parent dies, and then it stops its own group.
-_LAUNCH = """
-import os, signal, sys, threading
-from ministack.app import main
-
-def follow_parent():
-    os.read(0, 1)
-    os.killpg(0, signal.SIGKILL)
-
-threading.Thread(target=follow_parent, daemon=True).start()
-main()
-"""
-
 
 def free_port() -> int:
     with socket.socket() as probe:
@@ -105,7 +92,7 @@ def emulator(endpoint_url: str | None = None) -> Iterator[str]:
         with (
             log.open("wb") as output,
             subprocess.Popen(
-                [sys.executable, "-c", _LAUNCH],
+                [sys.executable, "-P", Path(__file__).with_name("emulator_process.py")],
                 env=settings,
                 cwd=folder,
                 stdin=subprocess.PIPE,
