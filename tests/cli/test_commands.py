@@ -299,7 +299,8 @@ def test_a_household_from_joining_to_the_tenants_leaving(run, box):
         "0",
         "no",
     ]
-    assert run("members erase gym kid --yes")[0] == 0
+    assert "f has passed to its first dependant" in run("members erase gym f --yes")[1]
+    assert "with 1 membership of their own" in run("members erase gym kid --yes")[1]
     run("workspaces close gym")
     assert run("workspaces delete gym --yes --wait")[0] == 0
     assert run("workspaces show gym")[0] == 2

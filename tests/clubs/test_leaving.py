@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from dayroll import Conflict, Job, NotFound
+from dayroll import Conflict, ErasedPerson, Job, NotFound
 from dayroll.local import sandbox
 from dayroll.memberships import history
 from tests.support import wire
@@ -35,7 +35,8 @@ def everything(box):
 def all_over_the_club(app):
     m = app.memberships
     enrol(app, "own", "05-01", "12-31", member_id="zelda")
-    m.set_dependants("gym", "own", ["her-son"])
+    m.set_dependants("gym", "own", ["her-son", "her-twin"])
+    enrol(app, "alone", "05-01", "12-31", member_id="zelda")
     enrol(app, "family", "05-01", "12-31", member_id="mum")
     m.set_dependants("gym", "family", ["zelda", "kid"])
     enrol(app, "old-flat", "05-01", "12-31", member_id="friend")
@@ -53,8 +54,8 @@ def all_over_the_club(app):
 def test_a_data_request_has_every_membership_that_covers_or_covered_a_person(app):
     all_over_the_club(app)
     person = app.members.get("gym", "zelda")
-    assert [m.membership_id for m in person.memberships] == ["family", "own"]
-    assert person.histories.keys() == {"own", "family", "old-flat", "sold", "unpaid"}
+    assert [m.membership_id for m in person.memberships] == ["alone", "family", "own"]
+    assert person.histories.keys() == {"alone", "own", "family", "old-flat", "sold", "unpaid"}
     assert [entry.reason for entry in person.block_history] == ["her private matter"]
 
 
@@ -62,18 +63,46 @@ def test_erasing_a_person_leaves_no_trace_and_no_undo_brings_them_back(box, app,
     monkeypatch.setattr(history, "_MOST_PLAIN_BYTES", 10**6)  # So that a scan can see every id.
     doors, people = Doors(box, ["gym"]), ["zelda", "her-son", "mum", "kid", "friend", "buyer"]
     change_id = all_over_the_club(app)
-    assert app.members.erase("gym", "zelda").erased == ["own"]
+    assert app.members.erase("gym", "zelda") == ErasedPerson(
+        erased=["alone"], left=["family", "old-flat", "sold", "unpaid"], passed_on=["own"]
+    )
     app.changes.undo("gym", change_id)
-    assert doors.admitted("gym", people) == {"mum", "kid", "friend", "buyer"}
-    assert [
-        row for row in everything(box) if "zelda" in row or "private" in row or "her-son" in row
-    ] == []
+    assert doors.admitted("gym", people) == set(people) - {"zelda"}
+    assert [row for row in everything(box) if "zelda" in row or "private" in row] == []
     with pytest.raises(NotFound):
         app.members.get("gym", "zelda")
 
     app.memberships.set_dependants("gym", "family", ["zelda"])
     app.members.block("gym", "zelda", reason="again")
     assert "zelda" not in doors.admitted("gym", people)
+
+
+@pytest.mark.parametrize("dependants", [["ann", "bob"], ["ann", "bob", "zelda"]])
+def test_a_household_passes_on_and_no_late_write_takes_it_back(box, app, dependants):
+    doors, late = Doors(box, ["gym"]), NOON - MINUTE
+    enrol(app, "home", "05-01", "06-30", member_id="zelda", issued_at=late - MINUTE)
+    app.memberships.set_dependants("gym", "home", dependants, issued_at=late - MINUTE)
+    assert app.members.erase("gym", "zelda").passed_on == ["home"]
+    assert events(box)[-1]["type"] == "membership.changed" and not events(box, "terminated")
+
+    app.memberships.set_dependants("gym", "home", ["zelda"], issued_at=late)
+    home = enrol(app, "home", "07-01", "07-31", member_id="zelda", issued_at=late)
+    assert (home.member_id, home.dependants, len(home.terms)) == ("ann", ["bob"], 2)
+    assert doors.admitted("gym", ["zelda", "ann", "bob"]) == {"ann", "bob"}
+    assert [row for row in everything(box) if "zelda" in row] == []
+
+
+def test_a_dependant_who_is_added_during_the_holders_erasure_keeps_the_membership(box, app):
+    enrol(app, "home", "05-01", "06-30", member_id="zelda")
+
+    def add_dependant(call):
+        someone_else(box).memberships.set_dependants("gym", "home", ["ann"])
+
+    meanwhile = wire.once(lambda call: call.operation == "TransactWriteItems", add_dependant)
+    with wire.intercepted(app, meanwhile), pytest.raises(Conflict, match="repeat the erasure"):
+        app.members.erase("gym", "zelda")
+    assert app.members.erase("gym", "zelda").passed_on == ["home"]
+    assert app.memberships.member_standing("gym", "ann").entitled
 
 
 def test_an_erasure_killed_at_every_fifth_call_is_finished_by_repeating_it(ministack_url):
@@ -86,7 +115,8 @@ def test_an_erasure_killed_at_every_fifth_call_is_finished_by_repeating_it(minis
                 box.app.members.erase("gym", "zelda")
             box.app.members.erase("gym", "zelda")
             box.run_until(NOON + 2 * MINUTE)
-            assert doors.admitted("gym", ["zelda", "her-son", "kid"]) == {"kid"}
+            assert doors.admitted("gym", ["zelda", "her-son", "kid"]) == {"her-son", "kid"}
+            assert box.app.memberships.get("gym", "own").dependants == ["her-twin"]
             assert [row for row in everything(box) if "zelda" in row] == []
 
 

@@ -71,14 +71,16 @@ def erase(
     member: Member,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
-    """Erase the memberships that a person holds, and take them out of all others, for good."""
+    """Erase a person for good. What they hold passes to its first dependant, or else is erased."""
     if not yes:
         held = [m for m in cli.app.members.get(tenant, member).memberships if m.member_id == member]
-        others = counted(len({person for m in held for person in m.dependants}), "dependant")
-        question = (
-            f"Erase {member} for good, with {counted(len(held), 'membership')} covering {others}?"
-        )
-        typer.confirm(question, abort=True, err=True)
+        shared = sum(any(person != member for person in m.dependants) for m in held)
+        question = f"Erase {member} for good, with {counted(len(held) - shared, 'membership')}"
+        if shared:
+            question += f", and pass {counted(shared, 'membership')} on to a dependant"
+        typer.confirm(f"{question}?", abort=True, err=True)
     done = cli.app.members.erase(tenant, member)
     erased, left = (counted(len(ids), "membership") for ids in (done.erased, done.left))
-    cli.say(done, f"Erased {member}, with {erased} of their own, and from {left} of others.")
+    lines = [f"Erased {member}, with {erased} of their own, and from {left} of others."]
+    lines += [f"{name} has passed to its first dependant." for name in done.passed_on]
+    cli.say(done, "\n".join(lines))

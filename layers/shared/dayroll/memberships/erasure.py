@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
 from dayroll.aws.parallel import chunks
 from dayroll.aws.retries import retries
 from dayroll.backend import Backend
-from dayroll.errors import NotFound, UnreadableRecord
+from dayroll.errors import Conflict, NotFound
 from dayroll.memberships import edits, history, ordered_writes, store
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import Cause
@@ -23,66 +24,93 @@ ERASED = "(erased)"  # This stands in a history for the id of a person who was e
 _LINKS_PER_TRANSACTION = 99  # A transaction holds 100 writes, and the version check is one.
 
 
+class PersonErasure(Enum):
+    """What erasing a person did to one membership."""
+
+    ERASED = auto()  # It covered nobody else.
+    PASSED_ON = auto()  # They held it, and its first dependant now does.
+    LEFT = auto()  # Someone else holds it.
+
+
 def termination(membership_id: str, action: str) -> Change:
     """Return the change that shuts every door on a membership, even a damaged or closed one."""
-
-    def terminate(found: Found, moment: Moment) -> Draft | None:
-        if not isinstance(found, Membership) or found.cache.terminated:
-            return None
-        draft = draft_of(found, membership_id)
-        return draft._replace(facts=edits.cancel_now(found.facts, moment.day))
-
     return Change(
-        membership_id, Cause(action), terminate, allowed_when_closed=True, replaces_damaged=True
+        membership_id, Cause(action), _terminate, allowed_when_closed=True, replaces_damaged=True
     )
 
 
+def _terminate(found: Found, moment: Moment) -> Draft | None:
+    if not isinstance(found, Membership) or found.cache.terminated:
+        return None
+    draft = draft_of(found, found.membership_id)
+    return draft._replace(facts=edits.cancel_now(found.facts, moment.day))
+
+
 def erase_membership(
-    backend: Backend, tenant_id: str, membership_id: str, keep_link_of: str | None = None
+    backend: Backend, tenant_id: str, membership_id: str, sole_member: str | None = None
 ) -> None:
     """Write the tombstone, delete people's links, then delete the journal.
 
     The journal goes last, because a repeat after a crash finds the linked people in it.
+    With `sole_member`, the membership must cover only that person, and their link is kept.
     """
-    change = termination(membership_id, "erase")._replace(erases=True)
+
+    def terminate_unless_shared(found: Found, moment: Moment) -> Draft | None:
+        """Closes the race between erasing a person and a write that covers someone else."""
+        if sole_member and (m := even_if_pending(found)) and m.facts.people != {sole_member}:
+            raise Conflict(f"membership {membership_id!r} changed meanwhile; repeat the erasure")
+        return _terminate(found, moment)
+
+    change = termination(membership_id, "erase")._replace(edit=terminate_unless_shared, erases=True)
     after = MembershipWriter(backend).apply(tenant_id, change).plan.after
     if not (erased := after if isinstance(after, Tombstone) else even_if_pending(after)):
         raise NotFound(f"there is no membership {membership_id!r}")
     subject = journal_subject(membership_id)
     people = erased.facts.people if isinstance(erased, Membership) else set()
-    people = people.union(*map(_people_in, backend.outbox.whole_journal(tenant_id, subject)))
-    unlink(backend, tenant_id, membership_id, people - {keep_link_of})
+    people = people | history.people_in(backend.outbox.whole_journal(tenant_id, subject))
+    unlink(backend, tenant_id, membership_id, people - {sole_member})
     backend.outbox.delete_journal(tenant_id, subject, through=erased.revision)
 
 
-def erase_person_from(backend: Backend, tenant_id: str, membership_id: str, member_id: str) -> bool:
-    """Erase a membership that the person holds, and return True; or else take them out of it.
+def erase_person_from(
+    backend: Backend, tenant_id: str, membership_id: str, member_id: str
+) -> PersonErasure:
+    """Take a person out of a membership and its history, or erase it if it covers only them.
 
     Their link goes last, because a repeat after a crash finds the membership by it.
     """
-    _, ((found, _),) = store.MembershipStore(backend).read(tenant_id, [membership_id])
-    if isinstance(found, UnreadableRecord):
-        raise found
-    membership = even_if_pending(found)
-    if isinstance(found, Tombstone) or (membership and membership.facts.member_id == member_id):
-        erase_membership(backend, tenant_id, membership_id, keep_link_of=member_id)
-        unlink(backend, tenant_id, membership_id, [member_id])
-        return True
-
-    def drop_dependant(found: Found, moment: Moment) -> Draft | None:
-        draft = draft_of(found, membership_id)
-        if member_id not in draft.facts.dependants:
-            return None
-        others = tuple(name for name in draft.facts.dependants if name != member_id)
-        return ordered_writes.set_dependants(draft, others, ordered_writes.Issued(None, moment.now))
-
-    change = Change(membership_id, Cause("erase_person"), drop_dependant, allowed_when_closed=True)
-    MembershipWriter(backend).apply(tenant_id, change)
-    backend.outbox.rewrite_journal(
-        tenant_id, journal_subject(membership_id), partial(_redact_person, member_id)
-    )
+    edit = partial(_without_person, membership_id, member_id)
+    change = Change(membership_id, Cause("erase_person"), edit, allowed_when_closed=True)
+    before = MembershipWriter(backend).apply(tenant_id, change).plan.before
+    old = even_if_pending(before)
+    if isinstance(before, Tombstone) or (old and old.facts.people == {member_id}):
+        erase_membership(backend, tenant_id, membership_id, sole_member=member_id)
+        outcome = PersonErasure.ERASED
+    else:
+        backend.outbox.rewrite_journal(
+            tenant_id, journal_subject(membership_id), partial(_redact_person, member_id)
+        )
+        was_holder = old and old.facts.member_id == member_id
+        outcome = PersonErasure.PASSED_ON if was_holder else PersonErasure.LEFT
     unlink(backend, tenant_id, membership_id, [member_id])
-    return False
+    return outcome
+
+
+def _without_person(
+    membership_id: str, member_id: str, found: Found, moment: Moment
+) -> Draft | None:
+    """Drop a dependant, or pass a holder's membership to its first dependant.
+
+    The writes are stamped now, so that one issued before the erasure cannot put the person back.
+    """
+    draft, issued = draft_of(found, membership_id), ordered_writes.Issued(None, moment.now)
+    if member_id not in draft.facts.people or draft.facts.people == {member_id}:
+        return None
+    dependants = tuple(name for name in draft.facts.dependants if name != member_id)
+    if draft.facts.member_id == member_id:
+        draft = ordered_writes.set_member(draft, dependants[0], issued)
+        dependants = dependants[1:]
+    return ordered_writes.set_dependants(draft, dependants, issued)
 
 
 def unlink(backend: Backend, tenant_id: str, membership_id: str, people: Iterable[str]) -> None:
@@ -95,13 +123,6 @@ def unlink(backend: Backend, tenant_id: str, membership_id: str, people: Iterabl
             unchanged = store.check_version(tenant_id, membership_id, version)
             if backend.table.commit([unchanged, *deletes]).ok:
                 break
-
-
-def _people_in(entry: JournalEntry) -> set[str]:
-    people: set[str] = set()
-    for fields in (*entry.events, entry.note):
-        people.update(filter(None, [fields.get("member_id"), *fields.get("dependants", ())]))
-    return people
 
 
 def _redact_person(member_id: str, entry: JournalEntry) -> JournalEntry:

@@ -2,6 +2,7 @@
 
 import lzma
 from base64 import b85decode, b85encode
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, NamedTuple
@@ -65,6 +66,7 @@ def to_journal_entry(
     now: datetime,
 ) -> JournalEntry:
     note = cause._asdict() | {
+        "details": _without_uncovered_people(cause.details or {}, new.facts),
         "business_date": new.cache.as_of,
         "status": new.cache.status,
         "previous_status": refreshed.previous_status,
@@ -82,6 +84,28 @@ def to_journal_entry(
     return JournalEntry(
         tenant_id, journal_subject(new.membership_id), new.revision, now, events, note
     )
+
+
+def _without_uncovered_people(details: dict[str, Any], facts: Facts) -> dict[str, Any]:
+    """Leave out the people that a write named in vain, as it lost to a later one.
+
+    They get no link to the membership, so an erasure, past or future, would miss them here.
+    """
+    kept = dict(details)
+    if "member_id" in kept and kept["member_id"] not in facts.people:
+        del kept["member_id"]
+    if "dependants" in kept:
+        kept["dependants"] = [person for person in kept["dependants"] if person in facts.people]
+    return kept
+
+
+def people_in(entries: Iterable[JournalEntry]) -> set[str]:
+    """Return everyone whom a membership covered at any of these entries."""
+    people: set[str] = set()
+    for entry in entries:
+        for fields in (*entry.events, entry.note):
+            people.update(filter(None, [fields.get("member_id"), *fields.get("dependants", ())]))
+    return people
 
 
 def from_journal_entry(entry: JournalEntry) -> HistoryEntry:

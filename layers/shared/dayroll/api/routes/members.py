@@ -39,5 +39,5 @@ def list_blocks(tenant_id: Id, cursor: str | None = None, limit: Limit = 100) ->
 
 @router.operation("POST", f"{MEMBER}/erasure", Role.STAFF)
 def erase_member(tenant_id: Id, member_id: Id) -> ErasedPerson:
-    """Erase the memberships that a person holds, and take them out of all others"""
+    """Erase a person. What they hold passes to its first dependant, or else is erased"""
     return router.app.members.erase(tenant_id, member_id)

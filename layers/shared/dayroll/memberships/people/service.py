@@ -13,7 +13,7 @@ from dayroll.errors import InvalidInput, NotFound
 from dayroll.ids import check_id, check_path_id
 from dayroll.memberships import person_store, views
 from dayroll.memberships.block import Block
-from dayroll.memberships.erasure import erase_person_from
+from dayroll.memberships.erasure import PersonErasure, erase_person_from
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import HistoryEntry, from_journal_entry
 from dayroll.memberships.membership import Membership
@@ -55,10 +55,15 @@ class PersonRecord:
 
 @dataclass(frozen=True)
 class ErasedPerson:
-    """The ids of the memberships that were `erased`, and of those that the person `left`."""
+    """What this call did to each of the person's memberships, by id.
+
+    Those that covered only them were `erased`. Those that they held with dependants were
+    `passed_on` to the first dependant. They `left` those that someone else holds.
+    """
 
     erased: list[str]
     left: list[str]
+    passed_on: list[str]
 
 
 class Members:
@@ -135,18 +140,21 @@ class Members:
         )
 
     def erase(self, tenant_id: str, member_id: str) -> ErasedPerson:
-        """Erase the memberships that a person holds, take them out of others, and delete any block.
+        """Take a person out of every membership and its history, and delete any block.
 
+        One that they hold passes to its first dependant, or is erased if it has none.
         Repeat the call if it fails. Raises NotFound once nothing is left.
         """
         ids, _ = self._links_and_block(tenant_id, member_id)
-        erased = [
-            name for name in ids if erase_person_from(self._backend, tenant_id, name, member_id)
-        ]
+        done: dict[PersonErasure, list[str]] = {outcome: [] for outcome in PersonErasure}
+        for name in ids:
+            done[erase_person_from(self._backend, tenant_id, name, member_id)].append(name)
         for _ in retries(self._backend.clock, "erasing a block"):
             if self._erase_block(tenant_id, member_id):
                 break
-        return ErasedPerson(erased, [name for name in ids if name not in erased])
+        return ErasedPerson(
+            done[PersonErasure.ERASED], done[PersonErasure.LEFT], done[PersonErasure.PASSED_ON]
+        )
 
     def _erase_block(self, tenant_id: str, member_id: str) -> bool:
         """Returns False if the person was blocked again meanwhile."""
