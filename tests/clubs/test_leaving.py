@@ -55,8 +55,34 @@ def test_a_data_request_has_every_membership_that_covers_or_covered_a_person(app
     all_over_the_club(app)
     person = app.members.get("gym", "zelda")
     assert [m.membership_id for m in person.memberships] == ["alone", "family", "own"]
-    assert person.histories.keys() == {"alone", "own", "family", "old-flat", "sold", "unpaid"}
+    assert person.histories.keys() == {
+        "alone",
+        "own",
+        "family",
+        "old-flat",
+        "sold",
+        "(membership 6)",
+    }
     assert [entry.reason for entry in person.block_history] == ["her private matter"]
+
+
+def test_a_data_request_holds_nobody_elses_id(box, app):
+    all_over_the_club(app)
+    enrol(app, "uncle", "05-01", "12-31", actor="uncle")
+    app.memberships.set_dependants("gym", "uncle", ["cousin", "zelda"])
+    app.memberships.set_dependants("gym", "uncle", ["zelda"], actor="front desk")
+    person = box.request("GET", "/workspaces/gym/members/zelda", grants=["reader:gym"]).json()
+    others = ["her-son", "her-twin", "mum", "kid", "friend", "buyer", "uncle", "cousin"]
+    assert [name for name in others if name in str(person)] == []
+    assert [
+        (m["membership_id"], m["member_id"], m["dependants"]) for m in person["memberships"]
+    ] == [
+        ("alone", "zelda", []),
+        ("family", "(another person)", ["(another person)", "zelda"]),
+        ("own", "zelda", ["(another person)"] * 2),
+        ("(membership 6)", "(another person)", ["zelda"]),
+    ]
+    assert person["histories"]["(membership 6)"][0]["actor"] == "front desk"
 
 
 def test_erasing_a_person_leaves_no_trace_and_no_undo_brings_them_back(box, app, monkeypatch):

@@ -23,6 +23,7 @@ def test_the_finder_labels_both_kinds_of_id_and_a_persons_page_has_all_that_they
     expect(tab.region("At the door")).to_contain_text("refused on 2026-06-02")
     expect(tab.region("Membership old")).to_contain_text("Holds old")
     expect(tab.region("Membership family")).to_contain_text("Is a dependant on family")
+    expect(tab.region("Membership family")).to_contain_text("held by 2002")
 
 
 def test_a_person_is_renewed_frozen_credited_blocked_and_cancelled(tab, scene):

@@ -15,7 +15,7 @@ router = Router()
 
 @router.operation("GET", MEMBER, Role.READER)
 def get_member(tenant_id: Id, member_id: Id) -> PersonRecord:
-    """Read everything that is stored about a person"""
+    """Read everything that is stored about a person, with nobody else's id"""
     return router.app.members.get(tenant_id, member_id)
 
 

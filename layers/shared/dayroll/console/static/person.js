@@ -19,13 +19,16 @@ export function person(query, tenant, id) {
   const base = personPath(tenant, id);
   const door = read(`${base}/standing`, { every: 3 });
   // A person's record holds whole histories, so it is read again mainly when the door's answer changes.
-  const record = read(base, { every: 10, follows: door.value && JSON.stringify(door.value) });
+  const refresh = { every: 10, follows: door.value && JSON.stringify(door.value) };
+  const record = read(base, refresh);
+  // That record names nobody else, so each household comes from its membership's own route.
+  const memberships = (door.value?.memberships ?? []).map((held) => read(membershipPath(tenant, held.membership_id), refresh));
   const zone = read(workspacePath(tenant), { every: 60 }).value?.timezone;
   return [
     heading(id, "Person", door.value && (door.value.blocked ? unblock(base, id) : block(base, id))),
     section("At the door", null, door.error?.status === 404 ? h("p", {}, badge("refused", "lapsed"), ` as ${door.error.message}.`) : panel(door, (answer) => h("p", {}, doorAnswer(answer)))),
+    h("div", {}, memberships.map((reading) => panel(reading, (m) => covering(tenant, id, m)))),
     record.error?.status === 404 ? quiet("Nothing is stored about this person.") : panel(record, (found) => [
-      h("div", {}, found.memberships.map((m) => covering(tenant, id, m))),
       !found.memberships.length && quiet("No membership covers this person."),
       found.block_history.length > 0 && zone && blocks(found.block_history, zone),
     ]),

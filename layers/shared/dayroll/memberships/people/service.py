@@ -15,9 +15,10 @@ from dayroll.memberships import person_store, views
 from dayroll.memberships.block import Block
 from dayroll.memberships.erasure import PersonErasure, erase_person_from
 from dayroll.memberships.events import journal_subject
-from dayroll.memberships.history import HistoryEntry, from_journal_entry
+from dayroll.memberships.history import HistoryEntry
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.people import blocking
+from dayroll.memberships.people.data_request import Disclosure
 from dayroll.memberships.reading import raise_if_unreadable
 from dayroll.memberships.store import MembershipStore
 from dayroll.memberships.views import MembershipRecord
@@ -44,6 +45,7 @@ class PersonRecord:
     """All that is stored about a person. Histories are newest first.
 
     `memberships` are those that cover them. `histories` also has those that once did, by id.
+    Anyone else's id reads `(another person)`, or `(membership 1)` where it is a membership's too.
     """
 
     member_id: str
@@ -116,22 +118,23 @@ class Members:
         return replace(page, items=[block for block in page.items if block.refuses(today, today)])
 
     def get(self, tenant_id: str, member_id: str) -> PersonRecord:
-        """Read everything about a person, as for a data request, or raise NotFound."""
+        """Read everything about a person, with nobody else's id, or raise NotFound."""
         ids, block = self._links_and_block(tenant_id, member_id)
         workspace, stored = self._memberships.read(tenant_id, ids)
         raise_if_unreadable(stored)
         today = workspace.today(self._backend.clock.now())
         journal = self._backend.outbox.whole_journal
-        covering = [
-            m for m, _ in stored if isinstance(m, Membership) and member_id in m.facts.people
-        ]
+        covering, histories = [], {}
+        for number, (name, (found, _)) in enumerate(zip(ids, stored, strict=True), 1):
+            entries = journal(tenant_id, journal_subject(name))
+            shown = Disclosure(member_id, name, number, found, entries)
+            histories[shown.membership_id] = shown.history()
+            if isinstance(found, Membership) and member_id in found.facts.people:
+                covering.append(shown.record(views.record(workspace, found, today)))
         return PersonRecord(
             member_id,
-            [views.record(workspace, membership, today) for membership in covering],
-            {
-                name: list(map(from_journal_entry, journal(tenant_id, journal_subject(name))))
-                for name in ids
-            },
+            covering,
+            histories,
             block,
             [
                 msgspec.convert(entry.note | {"at": entry.at}, BlockHistoryEntry)
