@@ -188,6 +188,26 @@ def test_deleting_a_tenant_terminates_its_members_and_touches_no_other(on_minist
     assert box.request("GET", "/workspaces/zoo", grants=["operator:*"]).status_code == 404
 
 
+def test_a_door_that_followed_a_deleted_tenant_follows_a_new_one_of_the_same_id(box, app):
+    doors, people = Doors(box, ["gym"]), ["ann", "bob"]
+    for _ in range(2):  # The clock stands still, so the second floor must come from the first.
+        for name in people:
+            enrol(app, name, "05-01", "12-31")
+        app.members.block("gym", "bob", reason="unpaid")
+        assert doors.admitted("gym", people) == {"ann"}
+        app.workspaces.close("gym")
+        app.deletions.request("gym")
+        box.drain()
+        with wire.recorded(app) as calls:
+            app.workspaces.add("gym", timezone="UTC", grace_days=0)
+        assert [call.operation for call in calls].count("BatchGetItem") == 1
+        assert doors.admitted("gym", people) == set()
+    load(app, "ann,2026-05-01,2026-12-31", "bob,2026-05-01,2026-12-31")
+    assert doors.admitted("gym", people) == {"ann", "bob"}
+    assert len({event["id"] for event in box.events()}) == len(box.events())
+    assert app.workspaces.add("other", timezone="UTC", grace_days=0).sequence_floor == 0
+
+
 def test_a_tick_that_sends_an_entry_does_not_restore_an_id_that_was_erased_meanwhile(box, app):
     enrol(app, "m", "05-01", "12-31", member_id="holder")
     with wire.intercepted(app, lambda call: wire.error("Down", 500), ["events"]):

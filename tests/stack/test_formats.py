@@ -143,6 +143,7 @@ def test_format_2_reads_whole_and_its_waiting_work_finishes(on_moto):
     assert app.changes.undo("club", wrong.change_id).effect.loses == ["unannounced"]
     with pytest.raises(NotFound):
         app.workspaces.get("leaving")
+    assert app.workspaces.add("left", timezone="UTC", grace_days=0).sequence_floor > 900_000_000
     assert kinds(box, membership_id="unannounced") == ["changed", "terminated"]
     assert box.backend.table.get(PaceRow, Key("PACE#vendor", "PACE")).pace.line[0].is_requested
     assert app.schedules.occurrences("gym", "orders").items[0].resumed_at

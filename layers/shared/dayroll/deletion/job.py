@@ -18,6 +18,8 @@ from dayroll.memberships import store as membership_store
 from dayroll.memberships.bulk_writer import SWEEP_PATIENCE, BulkWriter
 from dayroll.memberships.erasure import termination
 from dayroll.memberships.events import journal_subject
+from dayroll.memberships.people import blocking
+from dayroll.memberships.person_store import unlifted_blocks
 from dayroll.memberships.recorded_changes import revision_of
 from dayroll.outbox.store import entry_key
 from dayroll.paging import Page
@@ -32,6 +34,7 @@ from dayroll.workspaces import store as workspace_store
 
 DELETION_JOB = "delete-tenants"
 _PAGE_SIZE = 500
+_BLOCKS_PAGE_SIZE = 50  # Each block takes several requests, one after another.
 
 
 def deletion_job(backend: Backend) -> Job:
@@ -53,8 +56,8 @@ def _delete_tenants(backend: Backend, run: Run) -> Outcome:
             backend.table.commit([store.put(deletion)])
             if run.out_of_time:
                 return run.continue_later()
-        workspace = rows.delete(workspace_store.key(stored.tenant_id))
-        backend.table.commit([workspace, store.delete(stored.tenant_id)])
+        workspace = workspace_store.writes_to_delete(backend.table, stored.tenant_id)
+        backend.table.commit([*workspace, store.delete(stored.tenant_id)])
     return run.continue_later() if must_wait else None
 
 
@@ -76,8 +79,11 @@ class _Deleter:
             case Step.TERMINATE:
                 cursor = self._terminate(deletion.cursor)
                 return replace(
-                    deletion, step=Step.TERMINATE if cursor else Step.ROWS, cursor=cursor
+                    deletion, step=Step.TERMINATE if cursor else Step.BLOCKS, cursor=cursor
                 )
+            case Step.BLOCKS:
+                cursor = self._lift_blocks(deletion.cursor)
+                return replace(deletion, step=Step.BLOCKS if cursor else Step.ROWS, cursor=cursor)
             case Step.ROWS:
                 cursor = self._delete_rows(deletion.cursor)
                 return replace(deletion, step=Step.ROWS if cursor else Step.OBJECTS, cursor=cursor)
@@ -105,6 +111,13 @@ class _Deleter:
             for name, (found, _) in zip(ids, stored, strict=True)
         )
         self._backend.outbox.send_unpublished(tenant_id, list(last_entries.values()))
+        return page.cursor
+
+    def _lift_blocks(self, cursor: str | None) -> str | None:
+        """Lift a page of blocks, or subscribers would hold them against a new tenant of this id."""
+        page = unlifted_blocks(self._table, self._tenant_id, cursor, _BLOCKS_PAGE_SIZE)
+        for block in page.items:
+            blocking.write_block(self._backend, self._tenant_id, block.member_id, blocking.lift)
         return page.cursor
 
     def _delete_rows(self, cursor: str | None) -> str | None:

@@ -13,6 +13,7 @@ _PARTITION = "DELETIONS"
 
 class Step(StrEnum):
     TERMINATE = "terminate"
+    BLOCKS = "blocks"
     ROWS = "rows"
     OBJECTS = "objects"
     SECRETS = "secrets"

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from functools import partial
 from itertools import islice
 
@@ -13,16 +13,13 @@ from dayroll.outbox.entries import Event, EventType, JournalEntry, new_event
 from dayroll.outbox.service import Outbox
 from dayroll.outbox.store import put_for_tick_to_publish
 from dayroll.paging import MAX_PAGE, Page, pages
+from dayroll.workspaces.sequence_floor import next_sequence_floor
 from dayroll.workspaces.service import UpdateWorkspaces, Workspaces
 from dayroll.workspaces.workspace import Workspace
 
 log = logging.getLogger("dayroll")
 
 _PAGES_IN_A_PART = 5
-# A sequence floor is a count of seconds, because the clock is all that a restore does not rewind.
-# No membership has an event every second. From this date, floors fit in 32 bits until 2088.
-_FLOORS_COUNT_FROM = datetime(2020, 1, 1, tzinfo=UTC)
-_MIN_FLOOR_INCREASE = 1000
 
 
 @dataclass(frozen=True)
@@ -71,8 +68,7 @@ class EventLog:
         """
 
         def raise_floor(workspace: Workspace, now: datetime) -> Workspace:
-            by_the_clock = int((now - _FLOORS_COUNT_FROM).total_seconds())
-            floor = max(by_the_clock, workspace.sequence_floor + _MIN_FLOOR_INCREASE)
+            floor = next_sequence_floor(workspace.sequence_floor, now)
             return replace(workspace, sequence_floor=floor, resyncing=workspace.memberships)
 
         return self._update(tenant_ids, raise_floor)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from dayroll.aws.parallel import parallel_map
 from dayroll.aws.retries import retries
-from dayroll.aws.rows import Versioned, Write
+from dayroll.aws.rows import Write
 from dayroll.aws.throttling import WriteRate
 from dayroll.backend import Backend
 from dayroll.errors import Conflict, InvalidInput, NotFound
@@ -19,6 +19,7 @@ from dayroll.paging import MAX_PAGE, Page, check_limit, every
 from dayroll.workspaces import store
 from dayroll.workspaces.change_log import ChangeKind, ChangeLog
 from dayroll.workspaces.rights_effect import RightsEffect, counts_of, require_confirmation
+from dayroll.workspaces.sequence_floor import next_sequence_floor
 from dayroll.workspaces.workspace import Workspace, WorkspaceSettings, changes_rights, settings_of
 
 log = logging.getLogger("dayroll")
@@ -39,6 +40,12 @@ class AppliedSettings:
     outcome: Literal["added", "changed", "unchanged"]
     effect: RightsEffect = field(default_factory=RightsEffect)
     change_id: str | None = None
+
+
+class _Stored(NamedTuple):
+    workspace: Workspace | None
+    version: str | None
+    floor_when_deleted: int | None = None  # Set if there is no workspace, but there once was.
 
 
 class _Planned(NamedTuple):
@@ -163,8 +170,8 @@ class Workspaces:
         clock, results, todo = self._backend.clock, dict[str, AppliedSettings](), wanted
         extra_writes = self._extra_writes()
 
-        def plan(pair: tuple[WorkspaceSettings, Versioned[Workspace | None]]) -> _Planned:
-            settings, (old, version) = pair
+        def plan(pair: tuple[WorkspaceSettings, _Stored]) -> _Planned:
+            settings, (old, version, floor_when_deleted) = pair
             if (new := settings.applied_to(old, clock.now())) == old:
                 return _Planned(settings, AppliedSettings(new, "unchanged"), [])
             if old and not may_change:
@@ -173,6 +180,9 @@ class Workspaces:
                     f"{_differences(old, new)}"
                 )
             new = replace(new, changed_by=actor)
+            if floor_when_deleted is not None:
+                floor = next_sequence_floor(floor_when_deleted, clock.now())
+                new = replace(new, sequence_floor=floor)
             result, writes = AppliedSettings(new, "added"), list[Write]()
             if old:
                 result, writes = self._plan_change(old, new, confirm, undoes)
@@ -219,10 +229,17 @@ class Workspaces:
         writes = self._change_log.writes_to_add(change)
         return AppliedSettings(new, "changed", effect, change.change_id), writes
 
-    def _read(self, wanted: Sequence[WorkspaceSettings]) -> list[Versioned[Workspace | None]]:
-        keys = [store.key(settings.tenant_id) for settings in wanted]
-        items = self._table.get_many(keys)
-        return [store.load(items[key]) if key in items else Versioned(None, None) for key in keys]
+    def _read(self, wanted: Sequence[WorkspaceSettings]) -> list[_Stored]:
+        ids = [settings.tenant_id for settings in wanted]
+        items = self._table.get_many(
+            key for tenant_id in ids for key in (store.key(tenant_id), store.deleted_key(tenant_id))
+        )
+        return [
+            _Stored(*store.load(item))
+            if (item := items.get(store.key(tenant_id)))
+            else _Stored(None, None, store.floor_when_deleted(tenant_id, items))
+            for tenant_id in ids
+        ]
 
     def _commit(self, planned: list[_Planned]) -> list[WorkspaceSettings]:
         """Return the settings of the changes that lost a race and must be tried again."""

@@ -1,6 +1,8 @@
-"""Workspaces in the table."""
+"""Workspaces in the table, and the row that a deleted one leaves."""
 
-from pynamodb.attributes import UnicodeAttribute
+import hashlib
+
+from pynamodb.attributes import NumberAttribute, UnicodeAttribute
 
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Query
@@ -19,6 +21,12 @@ class WorkspaceRow(Row):
     list_sk = UnicodeAttribute()
 
 
+class DeletedWorkspaceRow(Row):
+    """Tells a later workspace of the same id that subscribers may hold its sequences already."""
+
+    sequence_floor = NumberAttribute()
+
+
 def key(tenant_id: str) -> Key:
     return unchecked_key(check_name("tenant_id", tenant_id))
 
@@ -26,6 +34,17 @@ def key(tenant_id: str) -> Key:
 def unchecked_key(tenant_id: str) -> Key:
     """The system tenant has no workspace, so reading its key finds nothing."""
     return Key(join_key("WORKSPACE", tenant_id), "WORKSPACE")
+
+
+def deleted_key(tenant_id: str) -> Key:
+    """The id is hashed, because nothing may name a tenant after its deletion."""
+    return Key("DELETED_WORKSPACES", hashlib.sha256(tenant_id.encode()).hexdigest())
+
+
+def floor_when_deleted(tenant_id: str, items: dict[Key, Item]) -> int | None:
+    """Look in the result of a `Table.get_many` for `deleted_key`. None means never deleted."""
+    item = items.get(deleted_key(tenant_id))
+    return int(DeletedWorkspaceRow.load(item).sequence_floor) if item else None
 
 
 def load(item: Item) -> Versioned[Workspace]:
@@ -52,3 +71,12 @@ def put_if_version(workspace: Workspace, expected: str | None) -> Write:
         list_sk=workspace.tenant_id,
     )
     return rows.put_if_version(row, expected)
+
+
+def writes_to_delete(table: Table, tenant_id: str) -> list[Write]:
+    """Replace the workspace's row with a `DeletedWorkspaceRow`, unless that has been done."""
+    if (row := table.get(WorkspaceRow, key(tenant_id))) is None:
+        return []
+    floor = row.workspace.sequence_floor
+    deleted = DeletedWorkspaceRow(*deleted_key(tenant_id), format=2, sequence_floor=floor)
+    return [rows.delete(key(tenant_id)), rows.put(deleted)]
