@@ -299,6 +299,9 @@ def test_a_household_from_joining_to_the_tenants_leaving(run, box):
         "0",
         "no",
     ]
+    run("memberships cancel gym f --last-day 2027-06-30")
+    assert "adds no day" in run("memberships credit gym f --id late --days 7")[2]
+    assert "adds no day to 1 " in run("memberships credit gym --all --id storm --days 3")[2]
     assert "f has passed to its first dependant" in run("members erase gym f --yes")[1]
     assert "with 1 membership of their own" in run("members erase gym kid --yes")[1]
     run("workspaces close gym")

@@ -19,6 +19,19 @@ def test_a_lapsed_member_gets_a_credit_from_today_and_renews_from_then(app):
     assert app.memberships.renew("gym", "m", "june", "P1M").covered_through == day("07-07")
 
 
+def test_a_credit_is_marked_while_a_cancellation_leaves_it_no_day(app):
+    m = app.memberships
+    enrol(app, "m", "06-01", "06-30")
+    m.cancel("gym", "m", day("06-30"))
+    assert m.put_credit("gym", "m", "referral", 7).credits[0].cut_off
+    assert app.credits.give_to_all("gym", "flood", 14, dry_run=True).cut_off == 1
+    assert not m.cancel("gym", "m", day("07-01")).credits[0].cut_off
+    assert m.withdraw_cancellation("gym", "m").covered_through == day("07-07")
+
+    m.cancel("gym", "m", day("06-30"))
+    assert not enrol(app, "m", "07-01", None, rejoin=True).credits[0].cut_off
+
+
 def test_everyone_active_is_credited_once_and_it_can_be_undone(app):
     load(app, *many(3, "2026-06-30"), "former,2025-01-01,2025-12-31")
     assert app.credits.give_to_all("gym", "flood", 14, dry_run=True).credited == 3

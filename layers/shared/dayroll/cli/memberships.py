@@ -237,6 +237,11 @@ def credit(
     if membership is not None:
         record = cli.app.memberships.put_credit(tenant, membership, credit_id, days, actor=actor())
         _print_standing(cli, record)
+        if any(c.credit_id == credit_id and c.cut_off for c in record.credits):
+            output.remark(
+                f"The credit adds no day, because {membership} is cancelled. It is kept, and "
+                "counts if the cancellation is withdrawn."
+            )
         return
     report = cli.app.credits.give_to_all(
         tenant, credit_id, days, dry_run=dry_run, confirm=yes, actor=actor()
@@ -246,6 +251,8 @@ def credit(
         report,
         f"{'Would credit' if dry_run else 'Credited'} {what}; {report.already_had:,} had it.",
     )
+    if report.cut_off:
+        output.remark(f"It adds no day to {report.cut_off:,} of them, because of a cancellation.")
     output.remark_each(report.skipped)
     remark_on_change(tenant, report.effect, report.change_id, dry_run)
 

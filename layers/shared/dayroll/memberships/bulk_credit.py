@@ -8,6 +8,7 @@ from dayroll.backend import Backend
 from dayroll.errors import InvalidInput
 from dayroll.ids import check_path_id
 from dayroll.memberships import edits
+from dayroll.memberships.coverage import is_credit_cut_off
 from dayroll.memberships.facts import Credit
 from dayroll.memberships.history import Cause
 from dayroll.memberships.membership import Found, Membership
@@ -26,6 +27,7 @@ class CreditReport:
 
     `already_had` counts the active memberships that had this credit. `skipped` has a message for
     each that is unreadable or has no room for it. `change_id` is for `app.changes.undo`.
+    `cut_off` counts those of the `credited` to which it adds no day, because of a cancellation.
     """
 
     credited: int = 0
@@ -33,6 +35,7 @@ class CreditReport:
     skipped: list[str] = field(default_factory=list)
     effect: RightsEffect = field(default_factory=RightsEffect)
     change_id: str | None = None
+    cut_off: int = 0
 
 
 class Credits:
@@ -74,6 +77,7 @@ class Credits:
             except InvalidInput as error:
                 report.skipped.append(f"{m.membership_id}: {error}")
                 continue
+            report.cut_off += is_credit_cut_off(facts, credit_id)
             after = who_has_rights(workspace, facts, today)
             add_to_effect(report.effect, m.membership_id, m.facts.people, after)
             targets.append(Target(Change(m.membership_id, cause, edit), m.revision))

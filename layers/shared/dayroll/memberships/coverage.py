@@ -1,6 +1,7 @@
 """The days that a membership's terms cover. Days are numbers here, as `date.toordinal` gives."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
@@ -62,6 +63,16 @@ def covered_spans(facts: Facts, grace_days: int) -> list[Span]:
                 grace = max(0, min(grace, cutoff - last))
                 covered.append(Span(first, min(last, cutoff), grace, cutoff))
     return merge_spans(covered) if len(by_cutoff) > 1 else covered
+
+
+def is_credit_cut_off(facts: Facts, credit_id: str) -> bool:
+    """Whether a cancellation makes the covered days the same with a credit as without it."""
+    if not facts.cancellations:
+        return False
+    others = tuple(credit for credit in facts.credits if credit.credit_id != credit_id)
+    covered = covered_spans(facts, 0)
+    is_for_life = bool(covered) and covered[-1].last == NEVER
+    return not is_for_life and covered == covered_spans(replace(facts, credits=others), 0)
 
 
 def rights_ends(covered: list[Span]) -> Iterator[tuple[int, int]]:

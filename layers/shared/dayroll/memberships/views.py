@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from dayroll.memberships.coverage import is_credit_cut_off
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.standing import Standing, Status, Timeline
 from dayroll.workspaces.workspace import Workspace
@@ -26,11 +27,15 @@ class TermView:
 
 @dataclass(frozen=True)
 class CreditView:
-    """Free days, which are spent on the first uncovered days from `granted_on`."""
+    """Free days, which are spent on the first uncovered days from `granted_on`.
+
+    `cut_off` is true while the credit adds no day, because of a cancellation.
+    """
 
     credit_id: str
     days: int
     granted_on: date
+    cut_off: bool
 
 
 @dataclass(frozen=True)
@@ -126,7 +131,7 @@ def record(workspace: Workspace, m: Membership, day: date) -> MembershipRecord:
         terms=[TermView(*term) for term in facts.terms],
         removed_terms=list(facts.removed),
         freezes=[FreezeView(*freeze) for freeze in facts.freezes],
-        credits=[CreditView(*credit) for credit in facts.credits],
+        credits=[CreditView(*c, is_credit_cut_off(facts, c.credit_id)) for c in facts.credits],
         cancellation=CancellationView(facts.cancellation.last_day) if facts.cancellation else None,
         timeline=[StretchView(*stretch[:3]) for stretch in timeline.stretches],
     )
