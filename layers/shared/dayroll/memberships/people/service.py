@@ -126,7 +126,7 @@ class Members:
         journal = self._backend.outbox.whole_journal
         covering, histories = [], {}
         for number, (name, (found, _)) in enumerate(zip(ids, stored, strict=True), 1):
-            entries = journal(tenant_id, journal_subject(name))
+            entries = list(journal(tenant_id, journal_subject(name)))
             shown = Disclosure(member_id, name, number, found, entries)
             histories[shown.membership_id] = shown.history()
             if isinstance(found, Membership) and member_id in found.facts.people:
