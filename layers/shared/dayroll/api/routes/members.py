@@ -15,7 +15,7 @@ router = Router()
 
 @router.operation("GET", MEMBER, Role.READER)
 def get_member(tenant_id: Id, member_id: Id) -> PersonRecord:
-    """Read everything that is stored about a person"""
+    """Read everything that is stored about a person, with nobody else's id"""
     return router.app.members.get(tenant_id, member_id)
 
 
@@ -39,5 +39,5 @@ def list_blocks(tenant_id: Id, cursor: str | None = None, limit: Limit = 100) ->
 
 @router.operation("POST", f"{MEMBER}/erasure", Role.STAFF)
 def erase_member(tenant_id: Id, member_id: Id) -> ErasedPerson:
-    """Erase the memberships that a person holds, and take them out of all others"""
+    """Erase a person. What they hold passes to its first dependant, or else is erased"""
     return router.app.members.erase(tenant_id, member_id)
