@@ -1,14 +1,16 @@
 """Any roster survives an export and an import unchanged."""
 
+import csv
+import io
 from contextlib import suppress
 from datetime import date, timedelta
 from random import Random
 
 import pytest
 
-from dayroll import DayrollError
-from tests.rosters.test_import_export import export
-from tests.support.scenes import day, roster
+from dayroll import BadFile, DayrollError
+from tests.rosters.test_import_export import WITH_STATUS, export
+from tests.support.scenes import at, day, enrol, load, roster
 
 AWKWARD = [
     *("NA", "null", "None", "-", "nan", "0", "007", "7", "7.0", "4E+15", "1,2E+5", "#REF!", "#N/A"),
@@ -57,3 +59,75 @@ def test_a_random_roster_survives_export_and_import(app, seed):
     app.workspaces.add("copy", timezone="UTC", grace_days=app.workspaces.get("gym").grace_days)
     app.rosters.load(roster(text, "copy"))
     assert export(app, "copy") == text
+
+
+def move(app, text=None, **how):
+    """Import an export of "gym" into the workspace "copy"."""
+    app.workspaces.add("copy", timezone="UTC", grace_days=0)
+    (report,) = app.rosters.load(roster(text or export(app), "copy"), **how)
+    return report
+
+
+def entitled(app, names):
+    return [app.memberships.standing("copy", name).entitled for name in names]
+
+
+@pytest.mark.parametrize("target", ["empty", "has the members", "is overwritten"])
+def test_after_a_move_a_payment_or_a_newer_file_lifts_only_what_an_import_denied(box, app, target):
+    words = {"pays": "on hold", "held": "on hold", "left": "cancelled", "ended": "expired"}
+    words |= {"frozen by hand": "active", "cancelled by hand": "active"}
+    if target != "empty":
+        load(app, *(f"{name},2026-01-01,2026-12-31" for name in words))
+        move(app)
+    rows = (f"{name},2026-01-01,2026-12-31,{word}" for name, word in words.items())
+    load(app, *rows, header=WITH_STATUS)
+    app.memberships.freeze("gym", "frozen by hand", day("06-01"), credit=False)
+    app.memberships.cancel("gym", "cancelled by hand", day("05-31"))
+    move(app, overwrite=target == "is overwritten")
+    box.jump_to(at("06-09"))
+
+    for name in ("pays", "frozen by hand"):
+        app.memberships.renew("copy", name, "invoice", "P1M")
+    assert entitled(app, ["pays", "held", "frozen by hand"]) == [True, False, False]
+    rows = (f"{name},2026-01-01,2027-12-31,active" for name in words)
+    load(app, *rows, header=WITH_STATUS, tenant="copy")
+    assert entitled(app, words) == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_after_a_move_an_old_file_undoes_no_correction_removal_or_lifting(app, overwrite):
+    rows = [f"{name},2026-01-01,2026-12-31,active" for name in ("shortened", "refunded")]
+    rows.append("thawed,2026-01-01,2026-12-31,on hold")
+    enrol(app, "refunded", "01-01", "12-31", term="invoice")
+    load(app, *rows, header=WITH_STATUS)
+    enrol(app, "shortened", "2026-01-01", "03-31")
+    app.memberships.remove_term("gym", "refunded", "invoice")
+    app.memberships.unfreeze("gym", "thawed")
+    assert app.rosters.load(roster(export(app)), overwrite=overwrite)[0].unchanged == 3
+    move(app, overwrite=overwrite)
+
+    assert load(app, *rows, header=WITH_STATUS, tenant="copy").held_back == 3
+    assert entitled(app, ["shortened", "refunded", "thawed"]) == [False, False, True]
+
+
+def test_an_export_of_the_first_release_imports_and_leaves_a_stored_hold_liftable(app):
+    text = (
+        "membership_id,member_id,plan,term_id,starts_on,ends_on,grace_days,cut_after,rejoin,"
+        "rejoin_ended,term_removed,cancelled_after,earlier_cancellations,freezes,standing,"
+        "entitled,access_through,event_sequence\r\n"
+        "m,m,,2026-01-01,2026-01-01,2026-12-31,,,,,,,,2026-06-01.. uncredited,frozen,no,"
+        "2026-05-31,0\r\n"
+    )
+    assert (move(app, text).created, entitled(app, "m")) == (1, [False])
+    load(app, "m,2026-01-01,2026-12-31,on hold", header=WITH_STATUS)
+    assert app.rosters.load(roster(text), overwrite=True)[0].unchanged == 1
+    assert app.memberships.renew("gym", "m", "invoice", "P1M").standing.entitled
+
+
+@pytest.mark.parametrize("cell", ["yes", "[]", '{"denied_on":"0001-01-01"}'])
+def test_a_damaged_import_state_is_refused(app, cell):
+    enrol(app, "m", "01-01", "12-31")
+    (row,) = csv.DictReader(export(app).splitlines())
+    csv.writer(out := io.StringIO()).writerows([row, (row | {"import_state": cell}).values()])
+    with pytest.raises(BadFile, match=r"import_state|denied_on"):
+        roster(out.getvalue())

@@ -16,7 +16,7 @@ EXPORT_FIELDS = (
     *("earlier_cancellations", "rejoin_ended", "freezes", "event_sequence"),
 )
 # An export also has these, as JSON. One that 0.1.0 made lacks them.
-LIST_FIELDS = ("dependant_ids", "day_credits", "member_blocks")
+JSON_FIELDS = ("dependant_ids", "day_credits", "member_blocks", "import_state")
 ROSTER_HEADERS: Headers = {
     "membership_id": [
         "usermembershipid",
@@ -62,7 +62,7 @@ ROSTER_HEADERS: Headers = {
     "person": "email emailaddress useremail memberemail username userlogin fullname membername "
     "lastname surname name".split(),
     **WORKSPACE_HEADERS,
-    **{field: [] for field in (*EXPORT_FIELDS, *LIST_FIELDS)},
+    **{field: [] for field in (*EXPORT_FIELDS, *JSON_FIELDS)},
 }
 # An unread column with such a header may be this field. The first that fits is suggested.
 _SUSPECT_HEADERS = {

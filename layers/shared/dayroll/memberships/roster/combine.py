@@ -12,6 +12,7 @@ from dayroll.errors import InvalidInput
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Cancellation, Facts, Term, removed_rejoin, sorted_terms
+from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.roster.households import household_of
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.rows import NOT_EXPORTED, RosterRow
@@ -28,22 +29,20 @@ def combine_rows(rows: Sequence[RosterRow], today: date) -> FileMembership:
     member_id = people[0] if people else first.membership_id
     dependants = tuple(sorted({*people[1:], *first.exported.dependants}))
     facts = Facts(member_id, terms=terms, dependants=dependants)
-    if first.exported is not NOT_EXPORTED:
-        facts = _with_exported_fields(facts, rows)
-    return FileMembership(
+    from_file = FileMembership(
         first.line_number,
         first.membership_id,
         facts,
         bool(people),
         denying_statuses,
         first.exported.sequence,
-        first.exported.blocks,
-        left,
-        is_uneven,
+        left=left,
+        is_uneven=is_uneven,
     )
+    return from_file if first.exported is NOT_EXPORTED else _with_exported_fields(from_file, rows)
 
 
-def _with_exported_fields(facts: Facts, rows: Sequence[RosterRow]) -> Facts:
+def _with_exported_fields(from_file: FileMembership, rows: Sequence[RosterRow]) -> FileMembership:
     """Add what only an export states. Where rows differ, the one that starts last is taken."""
     latest_first = sorted(rows, key=lambda row: row.term.starts_on, reverse=True)
     exported = [row.exported for row in latest_first]
@@ -55,8 +54,8 @@ def _with_exported_fields(facts: Facts, rows: Sequence[RosterRow]) -> Facts:
 
     cancelled_after = next((row.cancelled_after for row in exported if row.cancelled_after), None)
     earlier = next((row.earlier for row in exported if row.earlier), ())
-    return replace(
-        facts,
+    facts = replace(
+        from_file.facts,
         removed=tuple(sorted({term.term_id for term in removed})),
         freezes=next((row.freezes for row in exported if row.freezes), ()),
         cancellation=cancellation(cancelled_after) if cancelled_after else None,
@@ -66,6 +65,16 @@ def _with_exported_fields(facts: Facts, rows: Sequence[RosterRow]) -> Facts:
         ),
         credits=next((row.credits for row in exported if row.credits), ()),
     )
+    stated = [row.import_notes for row in exported]
+    notes = replace(
+        next((notes for notes in stated if notes != ImportNotes()), ImportNotes()),
+        corrected_terms=frozenset(
+            {term.term_id for term in facts.terms}
+            & {term_id for notes in stated for term_id in notes.corrected_terms}
+        ),
+    )
+    blocks = tuple(dict.fromkeys(block for row in exported for block in row.blocks))
+    return from_file._replace(facts=facts, import_notes=notes, blocks=blocks)
 
 
 def renewed_through(rows: Sequence[RosterRow], period: str, today: date) -> list[RosterRow]:

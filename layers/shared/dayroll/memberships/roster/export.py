@@ -6,7 +6,7 @@ from datetime import date
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Freeze
 from dayroll.memberships.membership import Membership
-from dayroll.memberships.roster.list_cells import blocks_cell, list_cell
+from dayroll.memberships.roster.json_cells import blocks_cell, import_state_cell, list_cell
 from dayroll.memberships.standing import Timeline
 from dayroll.memberships.term_plans import plans_by_term
 from dayroll.workspaces.workspace import Workspace
@@ -16,14 +16,14 @@ EXPORT_HEADER = (
     *("cut_after", "rejoin", "rejoin_ended", "term_removed"),
     *("cancelled_after", "earlier_cancellations", "freezes"),
     *("standing", "entitled", "access_through", "event_sequence"),
-    *("dependant_ids", "day_credits", "member_blocks"),
+    *("dependant_ids", "day_credits", "member_blocks", "import_state"),
 )
 
 
 def export_rows(
     membership: Membership, blocks: Mapping[str, Block], workspace: Workspace, today: date
 ) -> Iterator[tuple[object, ...]]:
-    facts = membership.facts
+    facts, notes = membership.facts, membership.import_notes
     standing = Timeline.under(workspace, facts).standing(today)
     who = (membership.membership_id, facts.member_id)
     plans = plans_by_term(facts)
@@ -43,12 +43,14 @@ def export_rows(
     for term in facts.terms:
         dates = (term.starts_on, term.ends_on or "lifetime", term.grace_days, term.cut_after)
         rejoins = (term.rejoin or None, ended_by(term.term_id))
-        yield (*who, plans[term.term_id], term.term_id, *dates, *rejoins, None, *rest)
+        state = import_state_cell(notes, term.term_id)
+        yield (*who, plans[term.term_id], term.term_id, *dates, *rejoins, None, *rest, state)
     rejoined_on = {term.term_id: term.starts_on for term in facts.removed_rejoins}
     for term_id in facts.removed:
         start = rejoined_on.get(term_id)
         rejoin = (True, ended_by(term_id)) if start else (None, None)
-        yield (*who, None, term_id, start, None, None, None, *rejoin, True, *rest)
+        state = import_state_cell(notes, term_id)
+        yield (*who, None, term_id, start, None, None, None, *rejoin, True, *rest, state)
 
 
 def _freeze_text(freeze: Freeze) -> str:

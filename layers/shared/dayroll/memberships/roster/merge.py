@@ -8,10 +8,17 @@ from typing import NamedTuple
 from dayroll.memberships import edits
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
+from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.status_words import STATUS_FIELDS
-from dayroll.memberships.roster.statuses import deny, lift_denial, may_regain_rights, terms_to_deny
+from dayroll.memberships.roster.statuses import (
+    deny,
+    has_denial,
+    lift_denial,
+    may_regain_rights,
+    terms_to_deny,
+)
 from dayroll.memberships.term_plans import plans_by_term
 from dayroll.workspaces.workspace import Workspace
 
@@ -33,7 +40,7 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     when = (rules.today, rules.workspace)
     denied_rows = len(terms_to_deny(from_file.facts, from_file.denying_statuses, *when))
     if old is None:
-        draft = Draft(from_file.facts)
+        draft = Draft(from_file.facts, from_file.import_notes)
         return Merged(deny(draft, from_file.denying_statuses, *when), False, denied_rows)
 
     matched = _match_stored_terms(old, from_file, has_term_ids="term_id" in rules.fields)
@@ -52,11 +59,12 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
         return deny(draft, statuses, *when)
 
     # Without overwrite, this result is only compared with, to tell whether anything is held back.
-    overwritten = _overwrite(old, new, rules.fields)
+    overwritten = _overwrite(old, matched, rules.fields)
     overwritten = apply_statuses(overwritten, file_is_newer or has_statuses)
     if rules.overwrite:
         return Merged(overwritten, has_removed_terms, denied_rows)
-    draft = Draft(_add_only(old, matched, file_is_older), old.import_notes)
+    facts = _add_only(old, matched, file_is_older)
+    draft = Draft(facts, _notes_after_adding(old, facts, from_file.import_notes))
     if not file_is_older:
         draft = apply_statuses(draft, file_is_newer)
     held_back = has_removed_terms or not _includes(draft.facts, overwritten.facts)
@@ -142,6 +150,21 @@ def _add_only(stored: Draft, from_file: FileMembership, file_is_older: bool) -> 
     return facts if old.cancellations else _with_cancellations_of(facts, new)
 
 
+def _notes_after_adding(stored: Draft, facts: Facts, stated: ImportNotes) -> ImportNotes:
+    """Take an export's notes on the terms and the denial that it has added to make `facts`."""
+    notes, denied_on = stored.import_notes, stated.denied_on
+    added = {name for name in stated.corrected_terms if not stored.facts.term(name)}
+    adds_denial = (
+        denied_on and has_denial(facts, denied_on) and not has_denial(stored.facts, denied_on)
+    )
+    return ImportNotes(
+        notes.corrected_terms | added.difference(facts.removed),
+        tuple(sorted({*notes.removed_starts, *stated.removed_starts})),
+        notes.reopened_through or stated.reopened_through,
+        denied_on if adds_denial else notes.denied_on,
+    )
+
+
 def _with_people_of(facts: Facts, from_file: FileMembership) -> Facts:
     """Add the file's dependants, and take out those whom it shows to have left."""
     new = from_file.facts
@@ -152,9 +175,10 @@ def _with_people_of(facts: Facts, from_file: FileMembership) -> Facts:
     return replace(facts, member_id=holder, dependants=tuple(sorted(dependants)))
 
 
-def _overwrite(stored: Draft, new: Facts, fields: frozenset[str]) -> Draft:
+def _overwrite(stored: Draft, from_file: FileMembership, fields: frozenset[str]) -> Draft:
     """Take the file's value for every field that it has a column for, and keep the others."""
-    old, missing_columns = stored.facts, {"grace_days", "rejoin", "cut_after"} - fields
+    old, new = stored.facts, from_file.facts
+    missing_columns = {"grace_days", "rejoin", "cut_after"} - fields
     old_terms = {term.term_id: term for term in old.terms}
 
     def fill_missing(term: Term) -> Term:
@@ -174,8 +198,14 @@ def _overwrite(stored: Draft, new: Facts, fields: frozenset[str]) -> Draft:
     facts = _with_plans(facts, old, new.terms)
     if "cancelled_after" in fields:
         facts = _with_cancellations_of(facts, new)
+    notes, stated = stored.import_notes, from_file.import_notes
+    if "import_state" in fields:  # Removed terms stay removed, so their starts stay noted.
+        removed_starts = tuple(sorted({*notes.removed_starts, *stated.removed_starts}))
+        corrected = stated.corrected_terms.difference(old.removed)
+        return Draft(
+            facts, replace(stated, corrected_terms=corrected, removed_starts=removed_starts)
+        )
     unchanged = {term.term_id for term in facts.terms if old_terms.get(term.term_id) == term}
-    notes = stored.import_notes
     return Draft(facts, replace(notes, corrected_terms=notes.corrected_terms & unchanged))
 
 

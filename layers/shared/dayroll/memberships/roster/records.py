@@ -9,6 +9,7 @@ from dayroll.files.options import FileOptions
 from dayroll.files.reading import Reading
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Facts
+from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.roster.status_words import StatedStatus
 from dayroll.workspaces.rights_effect import RightsEffect
 
@@ -33,6 +34,7 @@ class FileMembership(NamedTuple):
     blocks: tuple[Block, ...] = ()
     left: frozenset[str] = frozenset()  # The file shows that these have left the household.
     is_uneven: bool = False  # The household's people have different dates or statuses.
+    import_notes: ImportNotes = ImportNotes()  # Only an export states any.
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from dayroll.files.options import FileOptions
 from dayroll.ids import check_id, check_name
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Credit, Freeze, Term
-from dayroll.memberships.roster import list_cells
-from dayroll.memberships.roster.columns import EXPORT_FIELDS, LIST_FIELDS, is_export
+from dayroll.memberships.import_notes import ImportNotes
+from dayroll.memberships.roster import json_cells
+from dayroll.memberships.roster.columns import EXPORT_FIELDS, JSON_FIELDS, is_export
 from dayroll.memberships.roster.records import LocalRules
 from dayroll.memberships.roster.status_words import (
     STATUS_FIELDS,
@@ -45,6 +46,7 @@ class Exported(NamedTuple):
     dependants: tuple[str, ...] = ()
     credits: tuple[Credit, ...] = ()
     blocks: tuple[Block, ...] = ()
+    import_notes: ImportNotes = ImportNotes()
 
 
 class RosterRow(NamedTuple):
@@ -70,7 +72,7 @@ class _Details(NamedTuple):
 
 
 NOT_EXPORTED = Exported()
-_DETAIL_FIELDS = {"timezone", *DATE_FIELDS, *STATUS_FIELDS, *EXPORT_FIELDS, *LIST_FIELDS}
+_DETAIL_FIELDS = {"timezone", *DATE_FIELDS, *STATUS_FIELDS, *EXPORT_FIELDS, *JSON_FIELDS}
 _CACHE_SIZE = 1 << 16
 _SKIPPED_BY_STATUS = "--status WORD=skip"
 
@@ -103,7 +105,7 @@ class RowReader:
         self._default_tenant, self._is_export = default_tenant, is_export(layout)
         self._status_fields = [field for field in STATUS_FIELDS if field in layout.fields]
         self._detail_fields = ["tenant_id", *(_DETAIL_FIELDS & layout.fields.keys())]
-        self._has_export_fields = not layout.fields.keys().isdisjoint(EXPORT_FIELDS + LIST_FIELDS)
+        self._has_export_fields = not layout.fields.keys().isdisjoint(EXPORT_FIELDS + JSON_FIELDS)
         # Rows mostly differ only in their ids. Equal cells are parsed once, and share the result.
         self._details = lru_cache(_CACHE_SIZE)(self._read_details)
         self._term = lru_cache(_CACHE_SIZE)(self._read_term)
@@ -273,9 +275,10 @@ class RowReader:
             min(dates("cancelled_after"), default=None),
             self._freezes(text("freezes")),
             whole_number("event_sequence", text("event_sequence") or "0"),
-            list_cells.parse_dependants(text("dependant_ids")),
-            list_cells.parse_credits(text("day_credits")),
-            list_cells.parse_blocks(text("member_blocks")),
+            json_cells.parse_dependants(text("dependant_ids")),
+            json_cells.parse_credits(text("day_credits")),
+            json_cells.parse_blocks(text("member_blocks")),
+            json_cells.parse_import_state(text("import_state"), term_id),
         )
 
     def _freezes(self, text: str) -> tuple[Freeze, ...]:

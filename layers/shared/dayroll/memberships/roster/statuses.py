@@ -108,6 +108,15 @@ def _deny_together(
     return draft._replace(facts=replace(facts, terms=sorted_terms(others + cut)))
 
 
+def has_denial(facts: Facts, since: date) -> bool:
+    """Whether there is the hold or the cancellation that `deny` makes from this day."""
+    return import_hold(since) in facts.freezes or _is_cancelled_from(facts, since)
+
+
+def _is_cancelled_from(facts: Facts, since: date) -> bool:
+    return facts.cancellation is not None and facts.cancellation.last_day == since - DAY
+
+
 def may_regain_rights(stored: Facts, term: Term, status: StatedStatus | None) -> bool:
     """Whether a row can lift an earlier import's denial.
 
@@ -130,7 +139,7 @@ def lift_denial(draft: Draft, active: list[Term], today: date, has_statuses: boo
     terms = tuple(t._replace(cut_after=None) if t.term_id in live else t for t in facts.terms)
     facts = replace(facts, terms=terms)
     if live and (since := notes.denied_on):
-        if facts.cancellation and facts.cancellation.last_day == since - DAY:
+        if _is_cancelled_from(facts, since):
             if not has_statuses and all(term.starts_on < since for term in active):
                 return draft
             facts = edits.withdraw_cancellation(facts)

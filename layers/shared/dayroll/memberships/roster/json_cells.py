@@ -1,4 +1,4 @@
-"""The cells of an export that hold lists, as JSON: dependants, credits and blocks."""
+"""The cells of an export that hold JSON: dependants, credits, blocks and import notes."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -6,10 +6,12 @@ from typing import TypeVar
 
 import msgspec
 
+from dayroll.clock import check_date
 from dayroll.errors import InvalidInput
 from dayroll.ids import check_id, check_path_id
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Credit
+from dayroll.memberships.import_notes import ImportNotes
 
 T = TypeVar("T")
 
@@ -17,6 +19,7 @@ _EXAMPLES = {
     "dependant_ids": '["p-2","p-3"]',
     "day_credits": '[["closure",7,"2027-01-04"]]',
     "member_blocks": '[{"member_id":"p-2","reason":"unpaid","since":"2027-01-04"}]',
+    "import_state": '{"denied_on":"2027-01-04"}',
 }
 
 
@@ -28,6 +31,15 @@ class _StatedBlock(msgspec.Struct):
     sequence: int = 0
 
 
+class _StatedNotes(msgspec.Struct, omit_defaults=True):
+    """A membership's import notes, as the row of one of its terms has them."""
+
+    denied_on: date | None = None
+    reopened_through: date | None = None
+    removed_starts: tuple[date, ...] = ()
+    term_corrected: bool = False
+
+
 def list_cell(values: Sequence[object]) -> str | None:
     return msgspec.json.encode(values).decode() if values else None
 
@@ -35,6 +47,24 @@ def list_cell(values: Sequence[object]) -> str | None:
 def blocks_cell(blocks: Sequence[Block]) -> str | None:
     return list_cell(
         [_StatedBlock(b.member_id, b.reason, b.since, b.through, b.sequence) for b in blocks]
+    )
+
+
+def import_state_cell(notes: ImportNotes, term_id: str) -> str | None:
+    is_corrected = term_id in notes.corrected_terms
+    stated = _StatedNotes(
+        notes.denied_on, notes.reopened_through, notes.removed_starts, is_corrected
+    )
+    return None if stated == _StatedNotes() else msgspec.json.encode(stated).decode()
+
+
+def parse_import_state(cell: str | None, term_id: str | None) -> ImportNotes:
+    stated = _parse("import_state", cell, _StatedNotes)
+    return ImportNotes(
+        frozenset([term_id] if term_id and stated.term_corrected else []),
+        tuple(sorted(set(stated.removed_starts))),
+        stated.reopened_through,
+        stated.denied_on and check_date("denied_on", stated.denied_on),
     )
 
 
@@ -64,8 +94,8 @@ def parse_blocks(cell: str | None) -> tuple[Block, ...]:
     )
 
 
-def _parse(field: str, cell: str | None, kind: type[list[T]]) -> list[T]:
+def _parse(field: str, cell: str | None, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(cell, type=kind) if cell else []
+        return msgspec.json.decode(cell, type=kind) if cell else kind()
     except msgspec.MsgspecError:
         raise InvalidInput(f"{field} {cell!r:.60} is not of the form {_EXAMPLES[field]}") from None
