@@ -22,11 +22,11 @@ def start_from_export(door: Door, tenant_id: str, rows: Iterable[Mapping[str, st
         _keep_latest(
             door, (tenant_id, "membership", row["membership_id"].removeprefix("'")), standing
         )
-        start_from_blocks(door, tenant_id, json.loads(row["member_blocks"] or "[]"))
+        for column in ("member_blocks", "other_blocks"):
+            _start_from_blocks(door, tenant_id, json.loads(row[column] or "[]"))
 
 
-def start_from_blocks(door: Door, tenant_id: str, blocks: Iterable[Mapping[str, Any]]) -> None:
-    """Load `dayroll members blocks --json`, which also has people who hold nothing yet."""
+def _start_from_blocks(door: Door, tenant_id: str, blocks: Iterable[Mapping[str, Any]]) -> None:
     for block in blocks:
         held = {"sequence": block["sequence"], "blocked": True, "through": block["through"]}
         _keep_latest(door, (tenant_id, "block", block["member_id"]), held)

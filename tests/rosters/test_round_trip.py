@@ -10,6 +10,7 @@ import pytest
 
 from dayroll import BadFile, DayrollError
 from tests.rosters.test_import_export import WITH_STATUS, export
+from tests.support.doors import Doors
 from tests.support.scenes import at, day, enrol, load, roster
 
 AWKWARD = [
@@ -131,3 +132,29 @@ def test_a_damaged_import_state_is_refused(app, cell):
     csv.writer(out := io.StringIO()).writerows([row, (row | {"import_state": cell}).values()])
     with pytest.raises(BadFile, match=r"import_state|denied_on"):
         roster(out.getvalue())
+
+
+def test_a_blocked_person_who_holds_nothing_is_still_refused_after_a_move(box, app, monkeypatch):
+    monkeypatch.setattr("dayroll.memberships.roster.export._BLOCKS_PER_CELL", 2)
+    app.changes.undo("gym", load(app, "undone,2026-01-01,2026-12-31").change_id)
+    load(app, "a,2026-01-01,2026-12-31", "b,2026-01-01,2026-12-31", "b,2025-01-01,2025-12-31")
+    banned = ["a", "stranger", "undone", "visitor"]
+    for person in banned:
+        app.members.block("gym", person, reason="theft", through=day("12-31"))
+    text = export(app)
+    assert [row["membership_id"] for row in csv.DictReader(text.splitlines())] == ["a", "b", "b"]
+    assert app.rosters.load(roster(text))[0].change_id is None
+
+    move(app, text)
+    assert export(app, "copy") == text
+    doors = Doors(box, ["gym", "copy"])
+    doors._heard = len(box.events())
+    for tenant in ("gym", "copy"):
+        enrol(app, "bought", "06-01", "06-30", tenant, member_id="visitor")
+        assert doors.admitted(tenant, [*banned, "b"]) == {"b"}
+
+
+def test_an_export_with_no_row_to_carry_a_block_names_it(app):
+    app.members.block("gym", "stranger", reason="theft")
+    (left_out,) = app.rosters.export("gym", io.StringIO())
+    assert "'stranger'" in left_out

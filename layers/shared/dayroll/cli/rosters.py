@@ -102,11 +102,9 @@ def export(cli: Session, tenant: Tenant, to: Out = None) -> None:
     if cli.json and to is None:
         raise InvalidInput("the export is CSV; for JSON use `dayroll memberships list --json`")
     with output.csv_file(to) as file:
-        unreadable = cli.app.rosters.export(tenant, file)
+        left_out = cli.app.rosters.export(tenant, file)
     if to:
         cli.say({"file": str(to)}, f"Wrote {to}.")
-    if unreadable:
-        output.remark_each(
-            [*unreadable, f"The export lacks {counted(len(unreadable), 'membership')}."]
-        )
+    if left_out:
+        output.remark_each([*left_out, f"The export lacks {counted(len(left_out), 'record')}."])
         raise typer.Exit(TROUBLE)

@@ -16,7 +16,7 @@ EXPORT_FIELDS = (
     *("earlier_cancellations", "rejoin_ended", "freezes", "event_sequence"),
 )
 # An export also has these, as JSON. One that 0.1.0 made lacks them.
-JSON_FIELDS = ("dependant_ids", "day_credits", "member_blocks", "import_state")
+JSON_FIELDS = ("dependant_ids", "day_credits", "member_blocks", "import_state", "other_blocks")
 ROSTER_HEADERS: Headers = {
     "membership_id": [
         "usermembershipid",

@@ -1,7 +1,10 @@
 """A roster as CSV rows, one to a term, that import again unchanged."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
+from itertools import islice
+from math import ceil
 
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Freeze
@@ -17,10 +20,39 @@ EXPORT_HEADER = (
     *("cancelled_after", "earlier_cancellations", "freezes"),
     *("standing", "entitled", "access_through", "event_sequence"),
     *("dependant_ids", "day_credits", "member_blocks", "import_state"),
+    "other_blocks",
 )
+_BLOCKS_PER_CELL = 100  # This many of the longest fit the 128 KB that Python's csv reads in a cell.
 
 
 def export_rows(
+    memberships: Iterable[Membership],
+    blocks: Mapping[str, Block],
+    workspace: Workspace,
+    today: date,
+    on_left_out: Callable[[str], object],
+) -> Iterator[tuple[object, ...]]:
+    """The last rows also carry the blocks of people whom no row covers.
+
+    A row of its own for such a block would be read by other programs as a membership.
+    """
+    uncovered, rows_to_keep = dict(blocks), ceil(len(blocks) / _BLOCKS_PER_CELL)
+    last_rows: deque[tuple[object, ...]] = deque()
+    for membership in memberships:
+        rows = list(_membership_rows(membership, blocks, workspace, today))
+        for person in membership.facts.people if rows else ():
+            uncovered.pop(person, None)
+        last_rows += rows
+        while len(last_rows) > rows_to_keep:
+            yield (*last_rows.popleft(), None)
+    remaining = iter(uncovered.values())
+    for row in last_rows:
+        yield (*row, blocks_cell(list(islice(remaining, _BLOCKS_PER_CELL))))
+    for block in remaining:
+        on_left_out(f"the block of {block.member_id!r} is left out, as no row has room for it")
+
+
+def _membership_rows(
     membership: Membership, blocks: Mapping[str, Block], workspace: Workspace, today: date
 ) -> Iterator[tuple[object, ...]]:
     facts, notes = membership.facts, membership.import_notes

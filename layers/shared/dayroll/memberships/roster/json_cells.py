@@ -15,10 +15,12 @@ from dayroll.memberships.import_notes import ImportNotes
 
 T = TypeVar("T")
 
+_BLOCKS_EXAMPLE = '[{"member_id":"p-2","reason":"unpaid","since":"2027-01-04"}]'
 _EXAMPLES = {
     "dependant_ids": '["p-2","p-3"]',
     "day_credits": '[["closure",7,"2027-01-04"]]',
-    "member_blocks": '[{"member_id":"p-2","reason":"unpaid","since":"2027-01-04"}]',
+    "member_blocks": _BLOCKS_EXAMPLE,
+    "other_blocks": _BLOCKS_EXAMPLE,
     "import_state": '{"denied_on":"2027-01-04"}',
 }
 
@@ -81,7 +83,7 @@ def parse_credits(cell: str | None) -> tuple[Credit, ...]:
     return tuple(sorted(by_id.values()))
 
 
-def parse_blocks(cell: str | None) -> tuple[Block, ...]:
+def parse_blocks(field: str, cell: str | None) -> tuple[Block, ...]:
     return tuple(
         Block(
             check_path_id("member_id", b.member_id),
@@ -90,7 +92,7 @@ def parse_blocks(cell: str | None) -> tuple[Block, ...]:
             b.through,
             sequence=b.sequence,
         )
-        for b in _parse("member_blocks", cell, list[_StatedBlock])
+        for b in _parse(field, cell, list[_StatedBlock])
     )
 
 

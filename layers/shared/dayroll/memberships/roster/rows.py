@@ -277,7 +277,8 @@ class RowReader:
             whole_number("event_sequence", text("event_sequence") or "0"),
             json_cells.parse_dependants(text("dependant_ids")),
             json_cells.parse_credits(text("day_credits")),
-            json_cells.parse_blocks(text("member_blocks")),
+            json_cells.parse_blocks("member_blocks", text("member_blocks"))
+            + json_cells.parse_blocks("other_blocks", text("other_blocks")),
             json_cells.parse_import_state(text("import_state"), term_id),
         )
 

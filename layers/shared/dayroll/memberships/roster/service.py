@@ -128,13 +128,14 @@ class Rosters:
     def export(self, tenant_id: str, out: TextIO) -> list[str]:
         """Write CSV, a term to a row, with today's standing. It imports again unchanged.
 
-        Returns a message for each membership that is unreadable, and so is not in the file.
+        Returns a message for each thing that is not in the file: a membership that is unreadable,
+        or a block for which the roster has too few rows.
         """
         workspace = self._store.workspace(tenant_id)
         today = workspace.today(self._backend.clock.now())
-        unreadable: list[str] = []
-        memberships = self._store.every_membership(tenant_id, unreadable.append)
+        left_out: list[str] = []
+        memberships = self._store.every_membership(tenant_id, left_out.append)
         blocks = {block.member_id: block for block in blocks_in_force(self._backend, workspace)}
-        rows = (row for m in memberships for row in export_rows(m, blocks, workspace, today))
+        rows = export_rows(memberships, blocks, workspace, today, left_out.append)
         write_csv(out, EXPORT_HEADER, rows)
-        return unreadable
+        return left_out
