@@ -16,8 +16,8 @@ def start_from_export(door: Door, tenant_id: str, rows: Iterable[Mapping[str, st
         standing = {
             "sequence": int(row["event_sequence"]),
             "people": [member_id, *json.loads(row["dependant_ids"] or "[]")],
-            "entitled": row["entitled"] == "yes",
-            "through": row["access_through"] or None,
+            "entitled": row["event_entitled"] == "yes",
+            "through": row["event_access_through"] or None,
         }
         _keep_latest(
             door, (tenant_id, "membership", row["membership_id"].removeprefix("'")), standing

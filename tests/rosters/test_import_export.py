@@ -1,11 +1,13 @@
 import csv
 import io
 import re
+from datetime import timedelta
 
 import pytest
 
 from dayroll import NotFound
 from tests.support import wire
+from tests.support.doors import Doors
 from tests.support.scenes import (
     ROOT,
     at,
@@ -126,6 +128,23 @@ def test_an_export_imports_unchanged_five_times_and_into_another_workspace(box, 
     assert len(events(box)) == told
     (row,) = [r for r in csv.DictReader(text.splitlines()) if r["membership_id"] == "frozen"]
     assert (row["standing"], row["entitled"], row["event_sequence"]) == ("frozen", "no", "3")
+
+
+@pytest.mark.parametrize("undone_by", ["ending an amnesty", "restoring the grace days"])
+def test_a_door_that_starts_from_an_export_keeps_nothing_that_was_never_published(
+    box, app, undone_by
+):
+    load(app, "m,2026-01-01,2026-05-31")
+    if undone_by == "ending an amnesty":
+        app.amnesties.start("gym", first=day("06-01"), through=day("06-30"), reason="typo")
+    else:
+        app.workspaces.change("gym", grace_days=30)
+    assert app.memberships.standing("gym", "m").entitled
+    doors = Doors(box, ["gym"])
+    app.amnesties.end("gym")
+    app.workspaces.change("gym", grace_days=0)
+    box.run_until(box.now + timedelta(minutes=5))
+    assert doors.admitted("gym", ["m"]) == set()
 
 
 def test_new_and_unchanged_rows_take_under_a_tenth_of_a_request_each(on_ministack):

@@ -10,7 +10,7 @@ from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Freeze
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.roster.json_cells import blocks_cell, import_state_cell, list_cell
-from dayroll.memberships.standing import Timeline
+from dayroll.memberships.standing import ENTITLED, Timeline
 from dayroll.memberships.term_plans import plans_by_term
 from dayroll.workspaces.workspace import Workspace
 
@@ -19,8 +19,8 @@ EXPORT_HEADER = (
     *("cut_after", "rejoin", "rejoin_ended", "term_removed"),
     *("cancelled_after", "earlier_cancellations", "freezes"),
     *("standing", "entitled", "access_through", "event_sequence"),
-    *("dependant_ids", "day_credits", "member_blocks", "import_state"),
-    "other_blocks",
+    *("dependant_ids", "day_credits", "member_blocks"),
+    *("event_entitled", "event_access_through", "import_state", "other_blocks"),
 )
 _BLOCKS_PER_CELL = 100  # This many of the longest fit the 128 KB that Python's csv reads in a cell.
 
@@ -67,6 +67,8 @@ def _membership_rows(
         list_cell(facts.dependants),
         list_cell(facts.credits),
         blocks_cell([blocks[person] for person in sorted(facts.people) if person in blocks]),
+        # A door starts from the cache, as later events report only what differs from that.
+        *(membership.cache.status in ENTITLED, membership.cache.access_through),
     )
 
     def ended_by(term_id: str) -> str:
