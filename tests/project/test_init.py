@@ -84,6 +84,24 @@ def test_an_update_keeps_jobs_parameters_and_added_permissions(project, later_re
     assert {file.outcome for file in update_project(project)} == {"unchanged"}
 
 
+def test_an_update_keeps_each_files_line_endings(project, later_release):
+    edit(project / "template.yaml", MARKER, POLICY + MARKER)
+    with_crlf = {"template.yaml", ".dayroll/template.yaml", "functions/api/app.py"}
+    for name in with_crlf:
+        (project / name).write_text((project / name).read_text(), newline="\r\n")
+    assert {file.outcome for file in update_project(project)} == {"merged", "updated", "unchanged"}
+    for name, raw in contents(project).items():
+        assert raw.count(b"\r") == (raw.count(b"\n") if name in with_crlf else 0)
+
+
+def test_an_update_adds_a_releases_new_file_and_leaves_deleted_ones_deleted(project, later_release):
+    shutil.rmtree(project / "events")
+    (files._SCAFFOLD / "events/new.json").write_text("{}")
+    for _ in range(2):
+        update_project(project)
+        assert contents(project / "events") == {"new.json": b"{}"}
+
+
 def test_edits_to_the_same_line_are_both_kept_and_reported_until_settled(project, later_release):
     edit(project / "template.yaml", "Timeout: 55", "Timeout: 40")
     for _ in range(2):

@@ -61,7 +61,10 @@ def create_project(folder: Path) -> list[ProjectFile]:
 
 
 def update_project(folder: Path) -> list[ProjectFile]:
-    """Merge what this release changed into each generated file, keeping the user's edits."""
+    """Merge what this release changed into each generated file, keeping the user's edits.
+
+    A file that the user has deleted stays deleted.
+    """
     if not (folder / _ORIGINALS).is_dir():
         raise InvalidInput(
             f"{folder} has no {_ORIGINALS} folder, in which `dayroll init` keeps the files as it "
@@ -80,6 +83,8 @@ def update_project(folder: Path) -> list[ProjectFile]:
 def _plan_update(folder: Path, name: str, new: str) -> tuple[Outcome, dict[str, str]]:
     """Return the outcome, and what to write. The original goes last, in case of a crash."""
     theirs, record = _read(folder / name), f"{_ORIGINALS}/{name}"
+    if theirs is None and (folder / record).exists():  # The user has deleted it.
+        return "unchanged", {record: new}
     if theirs is None:
         return "written", {name: new, record: new}
     if _CONFLICT_MARK in theirs:
@@ -159,7 +164,9 @@ def _read(path: Path) -> str | None:
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
+    """Texts have LF line endings, as `_read` gives them. A file that has CRLF keeps it."""
     for name, text in files.items():
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
         with atomic_write(path, "utf-8") as file:
-            file.write(text)
+            file.write(text.replace("\n", newline))
