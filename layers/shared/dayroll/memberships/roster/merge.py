@@ -42,6 +42,9 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     if old is None:
         draft = Draft(from_file.facts, from_file.import_notes)
         return Merged(deny(draft, from_file.denying_statuses, *when), False, denied_rows)
+    is_as_stored = (from_file.facts, from_file.import_notes) == (old.facts, old.import_notes)
+    if is_as_stored and not (from_file.denying_statuses or rules.overwrite):
+        return Merged(old, False, 0)
 
     matched = _match_stored_terms(old, from_file, has_term_ids="term_id" in rules.fields)
     new, statuses = matched.facts, matched.denying_statuses

@@ -15,6 +15,8 @@ def stamps_after_import(
     overwrite: bool,
     fields: frozenset[str],
 ) -> Stamps:
+    if after is before and not overwrite:
+        return stamps
     overwrite_times = [stamps.overwritten_at]
 
     def restamp(stored: datetime) -> datetime:
