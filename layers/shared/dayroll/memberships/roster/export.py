@@ -1,13 +1,16 @@
 """A roster as CSV rows, one to a term, that import again unchanged."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
+from itertools import islice
+from math import ceil
 
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Freeze
 from dayroll.memberships.membership import Membership
-from dayroll.memberships.roster.list_cells import blocks_cell, list_cell
-from dayroll.memberships.standing import Timeline
+from dayroll.memberships.roster.json_cells import blocks_cell, import_state_cell, list_cell
+from dayroll.memberships.standing import ENTITLED, Timeline
 from dayroll.memberships.term_plans import plans_by_term
 from dayroll.workspaces.workspace import Workspace
 
@@ -17,13 +20,42 @@ EXPORT_HEADER = (
     *("cancelled_after", "earlier_cancellations", "freezes"),
     *("standing", "entitled", "access_through", "event_sequence"),
     *("dependant_ids", "day_credits", "member_blocks"),
+    *("event_entitled", "event_access_through", "import_state", "other_blocks"),
 )
+_BLOCKS_PER_CELL = 100  # This many of the longest fit the 128 KB that Python's csv reads in a cell.
 
 
 def export_rows(
+    memberships: Iterable[Membership],
+    blocks: Mapping[str, Block],
+    workspace: Workspace,
+    today: date,
+    on_left_out: Callable[[str], object],
+) -> Iterator[tuple[object, ...]]:
+    """The last rows also carry the blocks of people whom no row covers.
+
+    A row of its own for such a block would be read by other programs as a membership.
+    """
+    uncovered, rows_to_keep = dict(blocks), ceil(len(blocks) / _BLOCKS_PER_CELL)
+    last_rows: deque[tuple[object, ...]] = deque()
+    for membership in memberships:
+        rows = list(_membership_rows(membership, blocks, workspace, today))
+        for person in membership.facts.people if rows else ():
+            uncovered.pop(person, None)
+        last_rows += rows
+        while len(last_rows) > rows_to_keep:
+            yield (*last_rows.popleft(), None)
+    remaining = iter(uncovered.values())
+    for row in last_rows:
+        yield (*row, blocks_cell(list(islice(remaining, _BLOCKS_PER_CELL))))
+    for block in remaining:
+        on_left_out(f"the block of {block.member_id!r} is left out, as no row has room for it")
+
+
+def _membership_rows(
     membership: Membership, blocks: Mapping[str, Block], workspace: Workspace, today: date
 ) -> Iterator[tuple[object, ...]]:
-    facts = membership.facts
+    facts, notes = membership.facts, membership.import_notes
     standing = Timeline.under(workspace, facts).standing(today)
     who = (membership.membership_id, facts.member_id)
     plans = plans_by_term(facts)
@@ -35,6 +67,8 @@ def export_rows(
         list_cell(facts.dependants),
         list_cell(facts.credits),
         blocks_cell([blocks[person] for person in sorted(facts.people) if person in blocks]),
+        # A door starts from the cache, as later events report only what differs from that.
+        *(membership.cache.status in ENTITLED, membership.cache.access_through),
     )
 
     def ended_by(term_id: str) -> str:
@@ -43,12 +77,14 @@ def export_rows(
     for term in facts.terms:
         dates = (term.starts_on, term.ends_on or "lifetime", term.grace_days, term.cut_after)
         rejoins = (term.rejoin or None, ended_by(term.term_id))
-        yield (*who, plans[term.term_id], term.term_id, *dates, *rejoins, None, *rest)
+        state = import_state_cell(notes, term.term_id)
+        yield (*who, plans[term.term_id], term.term_id, *dates, *rejoins, None, *rest, state)
     rejoined_on = {term.term_id: term.starts_on for term in facts.removed_rejoins}
     for term_id in facts.removed:
         start = rejoined_on.get(term_id)
         rejoin = (True, ended_by(term_id)) if start else (None, None)
-        yield (*who, None, term_id, start, None, None, None, *rejoin, True, *rest)
+        state = import_state_cell(notes, term_id)
+        yield (*who, None, term_id, start, None, None, None, *rejoin, True, *rest, state)
 
 
 def _freeze_text(freeze: Freeze) -> str:
