@@ -1,8 +1,9 @@
 """The `brink` commands."""
 
 import os
-from dataclasses import astuple, fields, replace
+from dataclasses import fields, replace
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +36,7 @@ from dayroll.files.writing import write_csv
 commands = group("Bind PAR Brink stores, backfill their orders and report their sales.")
 
 _COLUMNS = [field.name for field in fields(brink.DaySales)]
+_cells = attrgetter(*_COLUMNS)
 
 
 @command(
@@ -157,11 +159,11 @@ def sales(
     """Print or export each day's sales, marked current, stale or missing."""
     target = selector.target(cli, tenant)
     if isinstance(target, str):
-        header, rows = _COLUMNS, [astuple(day) for day in brink.sales(cli.app, target, first, last)]
+        header, rows = _COLUMNS, [_cells(day) for day in brink.sales(cli.app, target, first, last)]
     else:
         by_store = brink.fleet_sales(cli.app, target, first, last)
         header = ["tenant_id", *_COLUMNS]
-        rows = [(store, *astuple(day)) for store, days in by_store.items() for day in days]
+        rows = [(store, *_cells(day)) for store, days in by_store.items() for day in days]
     if to is None:
         as_json = [dict(zip(header, row, strict=True)) for row in rows]
         spaced = [name.replace("_", " ") for name in header]

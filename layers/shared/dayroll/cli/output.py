@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import msgspec
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
@@ -46,25 +47,54 @@ def cell(value: object) -> str:
         return ", ".join(f"{name} {cell(v)}" for name, v in value.items() if v is not None)
     if isinstance(value, list | tuple):
         return ", ".join(map(cell, value))
-    return "" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
+    text = "" if value is None else str(value)
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
     rows = list(rows)
-    for place, name in enumerate(header):
-        is_number = any(type(row[place]).__name__ in ("int", "Decimal") for row in rows[:50])
-        table.add_column(name, justify="right" if is_number else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(cell(value)) for value in row))
     if title:
         print(f"\n{title}")
     if not rows:
         return print("None.")
+    columns = [
+        _Column(name, list(map(cell, values)), any(map(_is_number, values[:50])))
+        for name, *values in zip(header, *rows, strict=True)
+    ]
     console = Console(width=None if sys.stdout.isatty() else 1000)
+    names, *lines = map("  ".join, zip(*(column.padded() for column in columns), strict=True))
     with console.capture() as captured:
-        console.print(table)
-    return print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        if cell_len(names) > console.width:  # Rich folds cells, but takes 0.1 ms for each.
+            lines = []
+            console.print(_folding_table(columns))
+        else:
+            console.print(Text(names.rstrip(), style="bold"))
+    return print("\n".join(line.rstrip() for line in [*captured.get().splitlines(), *lines]))
+
+
+def _is_number(value: object) -> bool:
+    return type(value).__name__ in ("int", "Decimal")
+
+
+class _Column(NamedTuple):
+    name: str
+    cells: list[str]
+    is_number: bool
+
+    def padded(self) -> list[str]:
+        texts = [self.name, *self.cells]
+        width = max(map(cell_len, texts))
+        pad = str.rjust if self.is_number else str.ljust
+        return [pad(text, width + len(text) - cell_len(text)) for text in texts]
+
+
+def _folding_table(columns: list[_Column]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for name, _, is_number in columns:
+        table.add_column(name, justify="right" if is_number else "left", overflow="fold")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*map(Text, row))
+    return table
 
 
 def print_records(records: Iterable[Any], fields: str, title: str = "") -> None:
