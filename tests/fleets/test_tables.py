@@ -8,7 +8,7 @@ import duckdb
 import pytest
 import sqlglot
 
-from dayroll import Consumer, InvalidInput, Job, StageKey
+from dayroll import Consumer, InvalidInput, Job, NotFound, StageKey
 from tests.support import sql, wire
 from tests.support.pipeline import MINUTE
 from tests.support.scenes import day, someone_else
@@ -151,6 +151,13 @@ def test_a_rebuild_copies_earlier_batches_and_deletes_what_the_ledger_lacks(on_m
     reply = scene.box.request("POST", "/workspaces/gym/tables/rebuild", grants=["operator:*"])
     scene.wait()
     assert (reply.json(), scene.copies) == ({"to_copy": 1, "to_delete": 1}, [1])
+
+
+def test_a_rebuild_checks_every_workspace_in_one_read_before_it_writes(scene):
+    scene.load(1)
+    with wire.recorded(scene.app) as calls, pytest.raises(NotFound, match="nowhere"):
+        scene.app.tables.rebuild(iter(["gym", "nowhere"]))
+    assert [call.operation for call in calls] == ["GetItem", "BatchGetItem"]
 
 
 def test_deleting_a_tenant_deletes_its_copies_and_no_others(scene):

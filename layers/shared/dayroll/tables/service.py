@@ -64,7 +64,10 @@ class Tables:
     def rebuild(self, tenant_ids: str | Iterable[str]) -> Rebuild:
         """Have ticks copy every current batch again, and delete the copies that have none."""
         backend, catalog = self._backend, read_catalog(self._backend.table)
-        wanted = [tenant_ids] if isinstance(tenant_ids, str) else tenant_ids
+        wanted = [tenant_ids] if isinstance(tenant_ids, str) else list(tenant_ids)
+        workspaces = backend.table.get_many(map(workspace_store.key, wanted))
+        for tenant_id in wanted:
+            workspace_store.pick_from(tenant_id, workspaces)  # Raises NotFound.
         found = parallel_map(lambda t: self._keys(t, catalog), wanted, backend.aws.workers)
         keys = [key for current, orphans in found for key in current | orphans]
         marks = [[pending_copies.mark(key, backend.clock.now())] for key in keys]
@@ -76,7 +79,6 @@ class Tables:
 
     def _keys(self, tenant_id: str, catalog: Catalog) -> tuple[set[StageKey], set[StageKey]]:
         """Return the keys that have a current batch, and the others that have a copy."""
-        workspace_store.read(self._backend.table, tenant_id)
         publishing = {name: stage.publish for name, stage in catalog.items() if stage.publish}
         heads = BatchStore(self._backend.table).heads_between(tenant_id, *open_range(None, None))
         current = {
