@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import bill, files, interfaces, limits, nights, pipelines, rosters
+from benchmarks import bill, features, files, interfaces, limits, nights, pipelines, rosters
 
 ALL = {
     run.__name__: run
@@ -25,6 +25,7 @@ ALL = {
             pipelines.fleet,
             pipelines.fleet_redo,
             pipelines.fleet_commands,
+            features.features,
             bill.bill,
         ),
     )
