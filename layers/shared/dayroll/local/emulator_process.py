@@ -1,13 +1,39 @@
-"""The emulator's process, which `emulator.py` starts as a script: ministack, made quicker."""
+"""The emulator's process, which `emulator.py` starts as a script: ministack, made quicker.
+
+It replaces some of ministack's private functions, so ministack's version is pinned. No reply
+changes: tests/stack/test_emulator_process.py compares a query with the stock one.
+"""
 
 import gc
 import os
 import signal
 import threading
 from functools import lru_cache
+from typing import Any
+from unittest.mock import patch
 
 from ministack import app
 from ministack.services import dynamodb
+
+# The key condition of a query for what is due: one partition, up to a sort key.
+_DUE_BY = "(#0 = :0 AND #1 <= :1)"
+_stock_query = dynamodb._query
+
+
+def _query_without_later_items(request: dict[str, Any]) -> Any:
+    """ministack sorts and tests a whole index partition, such as a roster, to find the few due."""
+    if request.get("KeyConditionExpression") != _DUE_BY:
+        return _stock_query(request)
+    try:
+        table, index = dynamodb._tables[request["TableName"]], request["IndexName"]
+        partition, last = (request["ExpressionAttributeValues"][n]["S"] for n in (":0", ":1"))
+        sort_key, items = request["ExpressionAttributeNames"]["#1"], table["items"]
+        keys = dynamodb._index_members(table)[index][partition]
+        due = [(pk, sk) for pk, sk in keys if items[pk][sk][sort_key]["S"] <= last]
+    except KeyError:  # The partition is empty, or the request is one that ministack must judge.
+        return _stock_query(request)
+    with patch.object(dynamodb, "_index_members", lambda _: {index: {partition: due}}):
+        return _stock_query(request)
 
 
 def _stop_with_parent() -> None:
@@ -16,19 +42,11 @@ def _stop_with_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _parse_each_expression_once() -> None:
-    """ministack parses a query's condition again for each item in the partition.
-
-    These functions depend only on the expression, so caching them changes no reply. They are
-    private, which is one reason that ministack's version is pinned.
-    """
-    remember = lru_cache(maxsize=1024)
-    dynamodb._tokenize = remember(dynamodb._tokenize)
-    dynamodb._condition_syntax_error = remember(dynamodb._condition_syntax_error)
-
-
 if __name__ == "__main__":
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    _parse_each_expression_once()
+    dynamodb._query = _query_without_later_items
+    # ministack parses a condition again for each item that it tests.
+    dynamodb._tokenize = lru_cache(1024)(dynamodb._tokenize)
+    dynamodb._condition_syntax_error = lru_cache(1024)(dynamodb._condition_syntax_error)
     gc.set_threshold(50_000)  # By default, the collector keeps walking over every stored item.
     app.main()

@@ -19,6 +19,7 @@ from dayroll.workspaces.workspace import WorkspaceSettings, check_days
 
 MAX_NIGHTS = 3660
 _SECOND = timedelta(seconds=1)
+_WORKERS = 2  # An emulator answers one request at a time, so more threads only cost CPU.
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def simulate(
             noon = first_instant(zone_name, plan.first - DAY, time(12))
             # Where the zone skipped that day, its noon would fall in the first night.
             noon = min(noon, first_instant(zone_name, plan.first) - _SECOND)
-            with sandbox(noon, endpoint_url=url) as box:
+            with sandbox(noon, endpoint_url=url, workers=_WORKERS) as box:
                 # Nobody renews in a simulation, which the brake would take for an outage.
                 box.app.workspaces.apply(
                     [
