@@ -1,7 +1,8 @@
-"""A boto3 session whose first client is quicker to make. Most of that time is parsing JSON."""
+"""A boto3 session whose first client is quicker to make. Most of that time is spent on files."""
 
 import gzip
-from functools import cache
+import os
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -32,4 +33,11 @@ def _loader(data_path: str | None) -> Loader:
     """Sessions share a loader, and so parse each of AWS's service models once."""
     loader = create_loader(data_path)
     loader.file_loader = _ModelFiles()
+    vars(loader)["list_available_services"] = partial(_service_names, loader)
     return loader
+
+
+def _service_names(loader: Loader, type_name: str) -> list[str]:
+    """botocore would open every service's folder, only to check that the one asked for exists."""
+    folders = filter(os.path.isdir, loader.search_paths)
+    return [name for folder in folders for name in os.listdir(folder)]

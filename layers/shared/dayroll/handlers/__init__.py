@@ -2,6 +2,6 @@
 
 import gc
 
-# By default Python looks for garbage after every few hundred new objects. Imports make many and
-# free few, so that takes about a twentieth of a cold start.
-gc.set_threshold(20_000)
+# Imports make about 200,000 objects and free few, and looking for garbage among them would take a
+# tenth of a cold start. `base.Handler` lowers this threshold again after its first invocation.
+gc.set_threshold(300_000)

@@ -1,5 +1,6 @@
 """What every Lambda handler does around its work: connect once, log as JSON, report metrics."""
 
+import gc
 import json
 import os
 from abc import ABC, abstractmethod
@@ -31,6 +32,7 @@ class Handler(ABC):
         self._logger: Logger | None = None
 
     def __call__(self, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+        is_cold_start = self._backend is None
         if self._backend is None:
             if local_stack := os.environ.get("DAYROLL_ENDPOINT_URL"):
                 os.environ["AWS_ENDPOINT_URL"] = local_stack  # Jobs' own clients use it too.
@@ -43,6 +45,9 @@ class Handler(ABC):
                 return self._handle(self._backend, event, context)
         finally:
             self._emit_metrics(self._backend)
+            if is_cold_start:
+                gc.freeze()  # Later collections pass over the modules and clients, which stay.
+                gc.set_threshold(20_000)
 
     def _time_to_keep(self, context: LambdaContext) -> timedelta:
         """Return how much of the invocation's time must be left when retries end."""
