@@ -1,12 +1,11 @@
-"""Publishing journal entries' events, and reading them back."""
+"""Publishing journal entries' events: by their writer, by the tick, or before a deletion."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from itertools import islice
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -22,8 +21,9 @@ from dayroll.errors import Unavailable
 from dayroll.metrics import Metric, Metrics
 from dayroll.outbox import manifests, store
 from dayroll.outbox.entries import Event, EventType, JournalEntry
+from dayroll.outbox.journal import Journal
 from dayroll.outbox.manifests import Manifest
-from dayroll.paging import MAX_PAGE, Page, check_limit, every
+from dayroll.paging import MAX_PAGE, Page, every
 
 log = logging.getLogger("dayroll")
 
@@ -34,10 +34,12 @@ _COUNTED_EVENTS = {
 }
 
 
-class Outbox:
+class Outbox(Journal):
+    """Sends events, as `backend.outbox`. The methods that read entries are in `journal.py`."""
+
     def __init__(self, aws: Aws, table: Table, metrics: Metrics) -> None:
+        super().__init__(table)
         self._aws, self._table, self._metrics = aws, table, metrics
-        self._store = store.JournalStore(table)
 
     def publish(self, entries: Sequence[JournalEntry]) -> None:
         """Send the entries' events, then mark them published. The tick sends any that failed."""
@@ -132,57 +134,11 @@ class Outbox:
         with impatiently():  # Other rows are waiting to be sent.
             self._table.commit([write])
 
-    def journal(
-        self, tenant_id: str, subject: str, cursor: str | None, limit: int
-    ) -> Page[JournalEntry]:
-        """List a subject's entries, newest first."""
-        page = self._store.of_subject(tenant_id, subject, cursor, check_limit(limit))
-        return page.map(store.load)
-
-    def whole_journal(self, tenant_id: str, subject: str) -> Iterator[JournalEntry]:
-        """Yield a subject's readable entries, newest first, reading a few at a time."""
-        read = partial(self.journal, tenant_id, subject, limit=50)
-        return every(read, on_unreadable=log.warning)
-
-    def entries_at(
-        self, tenant_id: str, positions: Mapping[str, range]
-    ) -> dict[str, list[JournalEntry]]:
-        """Read many subjects' entries, oldest first, 100 to a request."""
-        found: dict[str, list[JournalEntry]] = {subject: [] for subject in positions}
-        for entry in self._store.at_positions(tenant_id, positions):
-            found[entry.subject].append(entry)
-        return found
-
-    def last_position(self, tenant_id: str, subject: str) -> int:
-        """Return the position of a subject's newest entry, readable or not; 0 if there is none."""
-        newest = every(lambda cursor: self._store.of_subject(tenant_id, subject, cursor, 1))
-        return next(map(store.position_of, newest), 0)
-
-    def events(
-        self,
-        tenant_id: str,
-        since: datetime,
-        before: datetime,
-        cursor: str | None = None,
-        limit: int = 100,
-    ) -> Page[Event]:
-        """List a tenant's events, newest first. `limit` counts entries, which can hold two."""
-        page = self._store.with_events_between(tenant_id, since, before, cursor, check_limit(limit))
-        events = [event for entry in page.items for event in reversed(entry.events)]
-        return Page(events, page.cursor, page.unreadable)
-
     def republish(self, events: Sequence[Event]) -> int:
         """Send recorded events again, under the ids that they had. Returns how many."""
         if not all(send_events(self._aws, events)):
             raise Unavailable("the bus did not take every event; try again")
         return len(events)
-
-    def rewrite_journal(
-        self, tenant_id: str, subject: str, rewrite: Callable[[JournalEntry], JournalEntry]
-    ) -> None:
-        """Alter a subject's entries in place. An unpublished one stays unpublished."""
-        entries = self.whole_journal(tenant_id, subject)
-        self._store.overwrite(new for entry in entries if (new := rewrite(entry)) != entry)
 
     def send_unpublished(self, tenant_id: str, items: Sequence[Item]) -> None:
         """Send the events of journal rows that are about to be deleted, or raise Unavailable."""
