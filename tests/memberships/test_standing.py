@@ -10,6 +10,7 @@ from dayroll import Conflict, InvalidInput
 from dayroll.memberships import edits
 from dayroll.memberships.facts import Cancellation, Facts, Freeze, Term
 from dayroll.memberships.standing import Timeline
+from dayroll.memberships.term_lengths import parse_period
 from tests.support.model import Model
 from tests.support.scenes import day
 
@@ -31,7 +32,7 @@ def stretches(known, grace=0):
 
 def renewed(known, period, today, grace=0, rejoin=False):
     name = f"r{len(known.terms)}"
-    length = edits.parse_period(period)
+    length = parse_period(period)
     new = edits.put_term(
         known, edits.renewal_term(Timeline(known, grace), name, length, day(today), rejoin)
     )
@@ -139,7 +140,7 @@ def test_a_renewal_that_could_give_nothing_is_refused():
 @pytest.mark.parametrize("text", ["", "P", "P0M", "1M", "P-1M", "PT1H", "P1.5M"])
 def test_a_malformed_period_is_refused(text):
     with pytest.raises(InvalidInput, match="such as P1M"):
-        edits.parse_period(text)
+        parse_period(text)
 
 
 dates = st.integers(0, 40).map(lambda n: day("06-01") + n * DAY)

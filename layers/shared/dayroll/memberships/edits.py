@@ -1,10 +1,7 @@
 """Changes to a membership's facts. Each gives the same result when it is repeated."""
 
-import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
@@ -12,36 +9,8 @@ from dayroll.clock import DAY
 from dayroll.errors import Conflict, InvalidInput, NotFound
 from dayroll.memberships.facts import Cancellation, Credit, Facts, Freeze, Term, sorted_terms
 from dayroll.memberships.standing import ENDED, Timeline
+from dayroll.memberships.term_lengths import YearEnd, last_day_of_term, parse_period, parse_year_end
 from dayroll.memberships.term_plans import plans_by_term
-
-_PERIOD = re.compile(r"P(?:(\d{1,3})Y)?(?:(\d{1,4})M)?(?:(\d{1,4})W)?(?:(\d{1,5})D)?", re.ASCII)
-
-
-def parse_period(text: str) -> relativedelta:
-    match = _PERIOD.fullmatch(str(text).upper())
-    years, months, weeks, days = (int(n or 0) for n in (match.groups() if match else [0] * 4))
-    if not (period := relativedelta(years=years, months=months, weeks=weeks, days=days)):
-        raise InvalidInput(f"{text!r:.40} is not a period such as P1M, P1Y, P2W or P30D")
-    return period
-
-
-class YearEnd(NamedTuple):
-    """The last day of a fixed membership year. 29 February stands for the last day of February."""
-
-    month: int
-    day: int
-
-
-def parse_length(period: str | None, year_ends: str | None) -> relativedelta | YearEnd:
-    if (period is None) == (year_ends is None):
-        raise InvalidInput("a renewal takes either a period, such as P1M, or year_ends, as 06-30")
-    if period is not None:
-        return parse_period(period)
-    with suppress(ValueError):
-        if re.fullmatch(r"\d\d-\d\d", str(year_ends)):
-            in_leap_year = date.fromisoformat(f"2000-{year_ends}")
-            return YearEnd(in_leap_year.month, in_leap_year.day)
-    raise InvalidInput(f"year_ends {year_ends!r:.40} is not a month and a day such as 06-30")
 
 
 def put_term(facts: Facts, term: Term) -> Facts:
@@ -57,6 +26,12 @@ def remove_term(facts: Facts, term_id: str) -> Facts:
 
 def _other_terms(facts: Facts, term_id: str) -> list[Term]:
     return [term for term in facts.terms if term.term_id != term_id]
+
+
+def parse_length(period: str | None, year_ends: str | None) -> relativedelta | YearEnd:
+    if (period is None) == (year_ends is None):
+        raise InvalidInput("a renewal takes either a period, such as P1M, or year_ends, as 06-30")
+    return parse_year_end(year_ends) if period is None else parse_period(period)
 
 
 def renewal_term(
@@ -76,7 +51,7 @@ def renewal_term(
     else:
         # After a lapse, a credit can give rights again with no term.
         starts_on = max(max(paid_ends) + DAY, timeline.unbroken_since(today))
-    ends_on = _last_day(facts, starts_on, length)
+    ends_on = last_day_of_term(facts, starts_on, length)
     latest = max(facts.terms, key=lambda term: term.ends_on or date.max, default=None)
     grace = latest.grace_days if latest else None
     term = Term(term_id, starts_on, ends_on, grace, rejoin).checked()
@@ -91,37 +66,6 @@ def renewal_term(
             "withdraw the cancellation, or mark the renewal rejoin"
         )
     return term
-
-
-def _last_day(facts: Facts, starts_on: date, length: relativedelta | YearEnd) -> date:
-    if isinstance(length, YearEnd):
-        ends = (
-            starts_on + relativedelta(years=n, month=length.month, day=length.day) for n in (0, 1)
-        )
-        return next(day for day in ends if day >= starts_on)
-    # Counting from the anniversary makes monthly terms start on 31 January, 28 February and
-    # 31 March, instead of drifting to the 28th.
-    anniversary = _anniversary(facts, starts_on)
-    return anniversary + (_months_between(anniversary, starts_on) + length) - DAY
-
-
-def _anniversary(facts: Facts, starts_on: date) -> date:
-    """Go back through adjoining terms for as long as they start on the same day of the month.
-
-    The last day of a short month counts as any later day, so 28 February leads to 31 January.
-    """
-    start_by_end = {term.ends_on: term.starts_on for term in reversed(facts.terms)}
-    anniversary = start = starts_on
-    while earlier := start_by_end.get(start - DAY):
-        latest_in_month, other = sorted([anniversary, earlier], key=lambda day: -day.day)
-        if latest_in_month + _months_between(latest_in_month, other) != other:
-            break
-        anniversary, start = latest_in_month, earlier
-    return anniversary
-
-
-def _months_between(first: date, last: date) -> relativedelta:
-    return relativedelta(months=(last.year - first.year) * 12 + last.month - first.month)
 
 
 def cancel(facts: Facts, last_day: date) -> Facts:

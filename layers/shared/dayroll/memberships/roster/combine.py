@@ -10,12 +10,12 @@ from types import MappingProxyType
 from dayroll.clock import DAY
 from dayroll.errors import InvalidInput
 from dayroll.memberships.coverage import day_number
-from dayroll.memberships.edits import parse_period
 from dayroll.memberships.facts import Cancellation, Facts, Term, removed_rejoin, sorted_terms
 from dayroll.memberships.roster.households import household_of
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.rows import NOT_EXPORTED, RosterRow
 from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
+from dayroll.memberships.term_lengths import parse_period
 
 _NO_DENIALS: Mapping[str, StatedStatus] = MappingProxyType({})
 

@@ -11,8 +11,8 @@ from dayroll.files.date_columns import CENTURY, DateColumns
 from dayroll.files.dates import parse_spelling
 from dayroll.files.findings import Question, answer
 from dayroll.files.options import FileOptions
-from dayroll.memberships.edits import parse_period
 from dayroll.memberships.roster.records import LocalRules
+from dayroll.memberships.term_lengths import parse_period
 
 DATE_FIELDS = (
     "starts_on",
