@@ -164,7 +164,7 @@ def test_every_rollback_is_listed_with_its_time(p):
     ]
 
 
-def test_a_successful_rerun_settles_a_paused_night(p):
+def test_a_successful_rerun_completes_a_paused_night(p):
     pause_by_failing(p)
     p.schedules.rerun("gym", "orders", day("06-01"))
     p.box.run_until(at("06-02", "13:00"))
@@ -172,14 +172,14 @@ def test_a_successful_rerun_settles_a_paused_night(p):
     assert (p.calls, p.health.nights[-1].state) == (both("06-01"), "done")
 
 
-def test_a_rerun_that_leaves_a_stage_missing_settles_nothing(p):
+def test_a_rerun_that_leaves_a_stage_missing_completes_no_night(p):
     pause_by_failing(p)
     p.schedules.rerun("gym", "orders", day("06-01"), from_stage="extract", only=True)
     p.box.drain()
     assert (p.health.next_date, p.health.paused.automatic) == (day("06-01"), True)
 
 
-def test_a_successful_rerun_settles_a_skipped_night_and_ends_other_retries_of_its_date(p):
+def test_a_successful_rerun_completes_a_skipped_night_and_ends_other_retries_of_its_date(p):
     pause_by_failing(p)
     p.schedules.skip("gym", "orders", day("06-01"))
     p.script["extract"] = lambda run: broken(run) if run.options else None

@@ -24,7 +24,7 @@ def deadline(time_left: Callable[[], timedelta], keep: timedelta) -> Iterator[No
         _time_left.reset(token)
 
 
-def impatiently() -> AbstractContextManager[None]:
+def short_retry_deadline() -> AbstractContextManager[None]:
     """Within this block, each request is retried for a few seconds only."""
     outer = _time_left.get()
     return deadline(lambda: min(outer(), timedelta(seconds=8)), keep=timedelta(0))

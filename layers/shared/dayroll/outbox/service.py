@@ -11,7 +11,7 @@ from itertools import islice
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dayroll.aws.clients import Aws
-from dayroll.aws.deadlines import impatiently
+from dayroll.aws.deadlines import short_retry_deadline
 from dayroll.aws.parallel import chunks, parallel_map
 from dayroll.aws.rows import Item, Key
 from dayroll.aws.sending import send_events
@@ -44,7 +44,7 @@ class Outbox(Journal):
     def publish(self, entries: Sequence[JournalEntry]) -> None:
         """Send the entries' events, then mark them published. The tick sends any that failed."""
         sent = self._send(entries)
-        with _leaving_to_the_tick():
+        with _suppress_aws_errors():
             self._store.mark_published(sent)
 
     def open_manifest(
@@ -53,7 +53,7 @@ class Outbox(Journal):
         """Store a manifest of entries before any is committed, unless they have no events."""
         manifest = Manifest.new(tenant_id, entries, self._aws.clock.now())
         if manifest.positions:
-            self._table.commit([manifests.put(manifest, _after_head_start(manifest))], rate)
+            self._table.commit([manifests.put(manifest, _tick_takes_over_at(manifest))], rate)
         return manifest
 
     def close_manifest(
@@ -63,18 +63,18 @@ class Outbox(Journal):
         refused: Sequence[JournalEntry],
         never_sent: Sequence[JournalEntry],
     ) -> None:
-        """Send the events of what was committed. The manifest keeps the entries left in doubt.
+        """Send the events of what was committed. Entries that may be unsent stay in the manifest.
 
         A refused commit may have been the resend of one that landed, so those entries are read.
         """
-        with _leaving_to_the_tick():
+        with _suppress_aws_errors():
             left = manifest.without([*self._send(committed), *never_sent])
             doubtful = {entry.subject: entry.position for entry in refused if entry.events}
             landed = self._store.committed_under(replace(manifest, positions=doubtful))
             if len(self._send(landed)) == len(landed):
                 left = left.without(refused)
             if left.positions:
-                self._table.commit([manifests.put(left, _after_head_start(manifest))])
+                self._table.commit([manifests.put(left, _tick_takes_over_at(manifest))])
             elif manifest.positions:
                 self._table.commit([manifests.delete(manifest)])
 
@@ -108,7 +108,7 @@ class Outbox(Journal):
                     if not manifests.is_manifest(item):
                         entries.append(store.load(item))
                     elif not out_of_time():
-                        self._publish_left_behind(manifests.load(item), send_at, now)
+                        self._publish_overdue_manifest(manifests.load(item), send_at, now)
                 except Exception:
                     log.exception("outbox row not published", extra={"key": Key.of(item)})
             self.publish(entries)
@@ -120,18 +120,20 @@ class Outbox(Journal):
                 if page.cursor
             }
 
-    def _publish_left_behind(self, manifest: Manifest, send_at: datetime, now: datetime) -> None:
+    def _publish_overdue_manifest(
+        self, manifest: Manifest, send_at: datetime, now: datetime
+    ) -> None:
         """Send what a manifest's writer has committed so far. It may yet commit more."""
         committed = self._store.committed_under(manifest)
         sent = self._send(committed)
         left, age = manifest.without(sent), now - manifest.opened_at
-        if len(sent) < len(committed):  # The time is kept, so that the wait raises the alarm.
+        if len(sent) < len(committed):  # The old `send_at` lets the alarm see the delay.
             write = manifests.put(left, send_at, if_exists=True)
         elif left.positions and age < manifests.WRITER_IS_DEAD_AFTER:
             write = manifests.put(left, now + age, if_exists=True)
         else:
             write = manifests.delete(manifest)
-        with impatiently():  # Other rows are waiting to be sent.
+        with short_retry_deadline():  # The tick has other rows to publish.
             self._table.commit([write])
 
     def republish(self, events: Sequence[Event]) -> int:
@@ -155,12 +157,13 @@ class Outbox(Journal):
             self._store.delete(part)
 
 
-def _after_head_start(manifest: Manifest) -> datetime:
+def _tick_takes_over_at(manifest: Manifest) -> datetime:
     return manifest.opened_at + store.WRITER_HEAD_START
 
 
 @contextmanager
-def _leaving_to_the_tick() -> Iterator[None]:
+def _suppress_aws_errors() -> Iterator[None]:
+    """Log a failure and go on. The entries stay unpublished, so the tick sends them."""
     try:
         yield
     except (BotoCoreError, ClientError, Unavailable):

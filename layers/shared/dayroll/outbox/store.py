@@ -94,10 +94,12 @@ class JournalStore:
         return self._table.query(Query(shard, Index.WAKE, last=sortable_time(now)), cursor, limit)
 
     def mark_published(self, entries: Iterable[JournalEntry]) -> None:
-        """This closes the race with an erasure: it restores no deleted row and no scrubbed id."""
-        unlisted = [EntryRow.wake_pk.remove(), EntryRow.wake_at.remove()]
+        """Update, not put, so as not to restore a row or an id that an erasure has just removed."""
+        leave_wake_index = [EntryRow.wake_pk.remove(), EntryRow.wake_at.remove()]
         keys = (entry_key(entry.tenant_id, entry.subject, entry.position) for entry in entries)
-        self._table.commit_each([[rows.update(key, unlisted, Row.pk.exists())] for key in keys])
+        self._table.commit_each(
+            [[rows.update(key, leave_wake_index, Row.pk.exists())] for key in keys]
+        )
 
     def overwrite(self, entries: Iterable[JournalEntry]) -> None:
         """The condition closes the race with an erasure, whose deletes must not be undone."""
@@ -106,7 +108,7 @@ class JournalStore:
             self._table.commit([rows.update(key, [EntryRow.entry.set(entry)], Row.pk.exists())])
 
     def committed_under(self, manifest: Manifest) -> list[JournalEntry]:
-        """Read a manifest's entries. One with another token is that of a writer who won a race."""
+        """Read a manifest's entries. An entry with another token is a rival writer's."""
         keys = [entry_key(manifest.tenant_id, *place) for place in manifest.positions.items()]
         found = self._table.get_many(keys).values()
         return [load(item) for item in found if version_of(item) == manifest.token]

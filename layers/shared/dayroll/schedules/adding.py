@@ -46,7 +46,7 @@ class JobSetup:
         workspace.require_open()
         return self
 
-    def settings_over(self, old: Mapping[str, Any]) -> dict[str, Any]:
+    def merged_settings(self, old: Mapping[str, Any]) -> dict[str, Any]:
         """Keep the old settings that are not given, and delete those that are given as None."""
         deleted = {name for name, value in self.settings.items() if value is None}
         kept = {n: value for n, value in {**old, **self.settings}.items() if n not in deleted}
@@ -54,7 +54,7 @@ class JobSetup:
 
     def applied_to(self, old: Schedule, now: datetime) -> Schedule:
         revisit = old.own_revisit if self.revisit is None else self.revisit
-        schedule = replace(old, settings=self.settings_over(old.settings), own_revisit=revisit)
+        schedule = replace(old, settings=self.merged_settings(old.settings), own_revisit=revisit)
         return readiness.set_wake_time(commands.sync_job(schedule, self.job), now)
 
 
@@ -80,7 +80,7 @@ def plan_adding(
     }
     job, now = setup.job, backend.clock.now()
     old, version = others.pop(job.name, (commands.create(workspace, job, now), None))
-    check_fits_beside(job, [stored.value for stored in others.values()])
+    check_can_add_job(job, [stored.value for stored in others.values()])
     transition = Transition(setup.applied_to(old, now))
     return transition.schedule, [
         *store.writes(transition, version),
@@ -91,7 +91,7 @@ def plan_adding(
     ]
 
 
-def check_fits_beside(job: JobOutline, others: list[Schedule]) -> None:
+def check_can_add_job(job: JobOutline, others: list[Schedule]) -> None:
     if len(others) >= MAX_SCHEDULES:
         raise Conflict(f"workspace {others[0].tenant_id!r} already has {MAX_SCHEDULES} schedules")
     for other in others:

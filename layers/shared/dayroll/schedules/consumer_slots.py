@@ -18,7 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from pynamodb.attributes import UnicodeAttribute
 
 from dayroll.aws import rows
-from dayroll.aws.deadlines import impatiently
+from dayroll.aws.deadlines import short_retry_deadline
 from dayroll.aws.queries import Query
 from dayroll.aws.rows import Key, RecordAttribute, Row, Write, join_key, sortable_time
 from dayroll.backend import Backend
@@ -51,7 +51,7 @@ class Place:
 
 
 class SlotRow(Row):
-    free_at = UnicodeAttribute()  # By then its holder is dead.
+    free_at = UnicodeAttribute()  # By this time the consumer that took the slot has timed out.
 
 
 class PlaceRow(Row):
@@ -74,7 +74,7 @@ class ConsumerSlot:
         self._token = rows.new_version()
         self._held: Key | None = None
 
-    def admits(self, place: Place) -> bool:
+    def try_acquire(self, place: Place) -> bool:
         """Hold a slot that this work may use, unless there is none or other work is ahead of it."""
         if self._held in self._usable_by(place):
             return True
@@ -82,7 +82,7 @@ class ConsumerSlot:
         taken, head = self._read()
         return (head is None or place <= head) and self._take(place, taken)
 
-    def call_next(self) -> Place | None:
+    def pop_next_in_line(self) -> Place | None:
         """Take the head off the line and hold a slot for it. None if there is no head or slot."""
         while True:
             taken, head = self._read()
@@ -122,8 +122,8 @@ class ConsumerSlot:
         return False
 
     def _commit(self, write: Write) -> bool:
-        """Work that has no slot yet must not keep a consumer from the sweeps while throttled."""
-        with impatiently():
+        """Give up soon if throttled, so that this consumer is free for a sweep."""
+        with short_retry_deadline():
             return self._table.commit([write]).ok
 
     def _read(self) -> tuple[set[Key], Place | None]:

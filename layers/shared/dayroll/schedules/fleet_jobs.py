@@ -11,7 +11,7 @@ from dayroll.aws.retries import retries
 from dayroll.aws.rows import Key, RecordAttribute, Row, join_key
 from dayroll.backend import Backend
 from dayroll.schedules import commands
-from dayroll.schedules.adding import JobSetup, SetupFor, check_fits_beside
+from dayroll.schedules.adding import JobSetup, SetupFor, check_can_add_job
 from dayroll.schedules.job import JobOutline
 from dayroll.schedules.schedule import Schedule
 from dayroll.workspaces.workspace import Workspace
@@ -49,7 +49,7 @@ def store_fleet_job(backend: Backend, company_id: str | None, setup: JobSetup) -
         old = row.fleet_job if row else FleetJob(company_id, setup.job, {}, None)
         revisit = old.revisit if setup.revisit is None else setup.revisit
         new = replace(
-            old, job=setup.job, settings=setup.settings_over(old.settings), revisit=revisit
+            old, job=setup.job, settings=setup.merged_settings(old.settings), revisit=revisit
         )
         put = rows.put_if_version(
             FleetJobRow(*key, format=2, fleet_job=new), row.version if row else None
@@ -65,7 +65,7 @@ def delete_fleet_job(backend: Backend, company_id: str | None, job: str) -> bool
 
 
 def setup_in_fleet(setup: JobSetup, company_id: str | None, stored: Sequence[FleetJob]) -> SetupFor:
-    """What is added to all workspaces leaves alone what a company has set for the same job."""
+    """A job that is added to all workspaces does not override a company's settings for it."""
     of_company = {one.company_id: one for one in stored if one.job.name == setup.job.name}
 
     def setup_for(workspace: Workspace) -> JobSetup:
@@ -99,7 +99,7 @@ def schedules_after_joining(
     for one in relevant:
         if one.company_id in (None, new.company_id):
             schedule = schedules.pop(one.job.name, None) or commands.create(new, one.job, now)
-            check_fits_beside(one.job, list(schedules.values()))
+            check_can_add_job(one.job, list(schedules.values()))
             # A schedule that exists has the timing and stages of the latest deployment.
             outline = JobOutline(schedule.job, schedule.timing, schedule.stages)
             setup = JobSetup(outline, one.settings, one.revisit)

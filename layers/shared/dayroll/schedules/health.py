@@ -74,7 +74,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
     is_stuck = now - (stuck_since(schedule, now) or now) > LATE_AFTER
     today = date_at(schedule.timezone, now)
     is_braked = today <= (schedule.braked_through or date.min)
-    is_unhindered = not (schedule.paused or schedule.gave_up_at or is_stuck or is_braked)
+    is_healthy = not (schedule.paused or schedule.gave_up_at or is_stuck or is_braked)
     return ScheduleHealth(
         schedule.tenant_id,
         schedule.company_id,
@@ -84,7 +84,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
         schedule.stages,
         schedule.settings,
         schedule.state,
-        ok=schedule.closed or (is_unhindered and (last in _FINISHED or on_time)),
+        ok=schedule.closed or (is_healthy and (last in _FINISHED or on_time)),
         closed=schedule.closed,
         paused=schedule.paused,
         failures=schedule.due.failures if schedule.due else 0,
@@ -100,7 +100,7 @@ def health(schedule: Schedule, now: datetime) -> ScheduleHealth:
 
 
 def _waiting_since(schedule: Schedule, now: datetime) -> datetime:
-    """Other jobs than the sweep may take as long as their work, a pace or the line needs."""
+    """A sweep waits from its due time; any other job only from when it was last to be woken."""
     if schedule.is_sweep:
         return schedule.due_at(schedule.next_date)
     return schedule.queued_at or schedule.wake_at or now

@@ -37,13 +37,14 @@ def invoke_queued(
     time_left: Callable[[], timedelta],
     consumers: int,
 ) -> None:
-    """Handle one queue message. After any but a sweep's, serve the line for consumers."""
+    """Handle one queue message. Then, unless it was a sweep's, run work that waits for a slot."""
     schedules, slot = ScheduleStore(backend), ConsumerSlot(backend, consumers)
 
     def invoke(stored: Versioned[Schedule]) -> None:
         tenant_id, job = stored.value.tenant_id, stored.value.job
+        invocation = _Invocation(backend, Lease(backend, stored), jobs.get(job), time_left, slot)
         try:
-            _Invocation(backend, Lease(backend, stored), jobs.get(job), time_left, slot).work()
+            invocation.run_ready_occurrences()
         except LeaseLost:
             log.warning("lease lost", extra={"tenant_id": tenant_id, "job": job})
 
@@ -52,7 +53,7 @@ def invoke_queued(
         return
     try:
         invoke(stored)
-        while not stored.value.is_sweep and (place := slot.call_next()):
+        while not stored.value.is_sweep and (place := slot.pop_next_in_line()):
             waiting = schedules.find(place.tenant_id, place.job)
             if waiting is None or waiting.value.in_line_since != place.since:
                 continue
@@ -80,7 +81,7 @@ class _Invocation:
         self._backend, self._lease, self._job, self._time_left = backend, lease, job, time_left
         self._slot = slot
 
-    def work(self) -> None:
+    def run_ready_occurrences(self) -> None:
         """Invoke the first ready occurrence, then others while they keep succeeding."""
         self._take_lease()
         while self._lease.held:
@@ -99,10 +100,10 @@ class _Invocation:
         Work for which there is no slot is put in line instead.
         """
         lease, clock = self._lease, self._backend.clock
-        as_found = (lease.schedule.state, lease.schedule.claims)
+        state_when_read = (lease.schedule.state, lease.schedule.claims)
         for _ in retries(clock, "taking a lease"):
-            is_as_found = (lease.schedule.state, lease.schedule.claims) == as_found
-            if not is_as_found or lease.schedule.state is ScheduleState.RUNNING:
+            is_unchanged = (lease.schedule.state, lease.schedule.claims) == state_when_read
+            if not is_unchanged or lease.schedule.state is ScheduleState.RUNNING:
                 return
             schedule = lease.schedule
             if self._job:
@@ -113,7 +114,7 @@ class _Invocation:
                 is_requested = transition.schedule.active_occurrence.request is not None
                 since = schedule.in_line_since or now
                 place = Place(is_requested, since, schedule.tenant_id, schedule.job)
-                if not self._slot.admits(place):
+                if not self._slot.try_acquire(place):
                     transition = Transition(machine.wait_in_line(schedule, now))
                     joins_line = [join_line(place)]
             live_stages = self._job.stages if self._job else ()

@@ -95,7 +95,7 @@ def take_lease(schedule: Schedule, now: datetime, owner: str) -> Transition:
 
 
 def wait_in_line(schedule: Schedule, now: datetime) -> Schedule:
-    """Leave ready work for the consumer that next has room. The tick also tries it again.
+    """Leave ready work for the next consumer with a free slot. The tick also tries it again.
 
     Those tries grow further apart, because they matter only if that consumer dies. A night that
     falls due is tried at once, as it goes ahead of requests.
@@ -107,7 +107,7 @@ def wait_in_line(schedule: Schedule, now: datetime) -> Schedule:
 
 
 def wake_at_next_tick(schedule: Schedule, now: datetime) -> Transition:
-    """Have the head of the line queued, because the consumer with room is short of time."""
+    """Have the tick queue the first in line, as the consumer with a free slot is short of time."""
     return Transition(set_wake_time(schedule, now))
 
 
@@ -325,5 +325,5 @@ def _night_state(schedule: Schedule, status: OccurrenceStatus, now: datetime) ->
 
 
 def as_ended(occurrence: Occurrence, status: OccurrenceStatus, now: datetime) -> Occurrence:
-    at_rest = replace(occurrence, not_before=None, open_batch=None, stopped_at=None)
-    return replace(at_rest, status=status, ended_at=now)
+    cleared = replace(occurrence, not_before=None, open_batch=None, stopped_at=None)
+    return replace(cleared, status=status, ended_at=now)

@@ -44,7 +44,6 @@ class Failed:
     is_final: bool = False  # No retry could succeed.
 
 
-Outcome = (
-    Mapping[str, Any] | Continue | Partial | Unchanged | None
-)  # What a stage's function returns.
+# What a stage's function returns.
+Outcome = Mapping[str, Any] | Continue | Partial | Unchanged | None
 StageResult = Succeeded | Failed | Continue | Partial | PassedOver  # What the consumer records.

@@ -8,14 +8,14 @@ from dayroll.formats import SINCE_FORMAT_2
 from dayroll.schedules.machine import LEASE
 
 MAX_CALLS = 100
-MAX_WAITING = 5000  # Others are told when to come back, but keep no place. This fills 250 KB.
+MAX_WAITING = 5000  # This many fill 250 KB. Further runs wait too, but keep no place in line.
 ROUNDING = timedelta(seconds=1)  # Added to waits, because the clock drops fractions of a second.
 # A waiting run comes back at least this often. A shorter time costs more invocations. With a
 # longer one, turns stand idle for longer behind runs that were cancelled.
-LONGEST_AWAY = timedelta(minutes=15)
+MAX_TIME_BETWEEN_ASKS = timedelta(minutes=15)
 # A turn is held for a late run for this long, or for one rest if that is shorter. Others then go
 # ahead of it, but it keeps its place.
-_HELD_FOR = timedelta(minutes=1)
+_TURN_HELD_FOR = timedelta(minutes=1)
 _PLACE_KEPT_FOR = timedelta(hours=1)
 
 
@@ -48,12 +48,12 @@ class Pace:
     def ask_for_turn(
         self, asker: Waiter, holder: str, limit: Limit, now: datetime
     ) -> tuple["Pace", datetime | None]:
-        """Return the new pace, and None if `holder` has a turn or else the earliest that it can."""
+        """Return the new pace, and the earliest time of `holder`'s turn, or None if it has one."""
         turns = tuple(turn for turn in self.turns if turn.free_at > now)
         if any(turn.holder == holder for turn in turns):
             return self, None
         before, after = self._split_line_at(asker, now)
-        held_for = min(_HELD_FOR, limit.rest + 2 * ROUNDING)
+        held_for = min(_TURN_HELD_FOR, limit.rest + 2 * ROUNDING)
         ahead = [waiter for waiter in before if waiter.back_at + held_for > now]
         # A turn that is taken now is free again before those who are due later can use it.
         due_soon = sum(waiter.back_at <= now + limit.rest + ROUNDING for waiter in ahead)
@@ -61,7 +61,7 @@ class Pace:
             # If the holder dies, its turn is freed once its lease and the rest have passed.
             return Pace((*turns, Turn(holder, now + LEASE + limit.rest)), (*before, *after)), None
         turn_at = _earliest_turn(turns, len(ahead), limit, now)
-        back_at = min(turn_at, now + LONGEST_AWAY)
+        back_at = min(turn_at, now + MAX_TIME_BETWEEN_ASKS)
         line = (*before, asker._replace(back_at=back_at), *after)
         return Pace(turns, line[:MAX_WAITING]), turn_at
 
@@ -80,8 +80,8 @@ class Pace:
 
 def _earliest_turn(turns: tuple[Turn, ...], ahead: int, limit: Limit, now: datetime) -> datetime:
     """Estimate as if calls took no time, so that nobody comes back after their turn."""
-    a_round = limit.rest + ROUNDING
-    free_at = sorted(min(turn.free_at, now + a_round) for turn in turns)
+    turn_length = limit.rest + ROUNDING
+    free_at = sorted(min(turn.free_at, now + turn_length) for turn in turns)
     free_at = ([now] * limit.calls + free_at)[-limit.calls :]
     rounds, slot = divmod(ahead, limit.calls)
-    return max(free_at[slot] + rounds * a_round, now + ROUNDING)
+    return max(free_at[slot] + rounds * turn_length, now + ROUNDING)

@@ -11,14 +11,14 @@ from dayroll.aws.rows import Key, RecordAttribute, Row, join_key
 from dayroll.backend import Backend
 from dayroll.errors import InvalidInput, Unavailable
 from dayroll.ids import check_id, new_id, stable_id
-from dayroll.schedules.pace import LONGEST_AWAY, MAX_CALLS, ROUNDING, Limit, Pace, Waiter
+from dayroll.schedules.pace import MAX_CALLS, MAX_TIME_BETWEEN_ASKS, ROUNDING, Limit, Pace, Waiter
 from dayroll.schedules.schedule import Schedule
 
 T = TypeVar("T")
 
 # Ticks are a minute apart. So that no turn stands idle until the next one, a run is brought back
 # in the minute before its turn, and waits out the rest in its consumer.
-_BETWEEN_TICKS = timedelta(minutes=1)
+_TICK_INTERVAL = timedelta(minutes=1)
 
 
 class PaceRow(Row):
@@ -29,7 +29,7 @@ class PaceRow(Row):
 def take_turn(
     backend: Backend, name: str, limit: Limit, schedule: Schedule, spare_time: timedelta
 ) -> Iterator[timedelta | None]:
-    """Yield None if the schedule's active run has a turn, or else how long it should stay away."""
+    """Yield None if the schedule's active run has a turn, or else how long it should wait."""
     if not 1 <= limit.calls <= MAX_CALLS or limit.rest < timedelta(0):
         raise InvalidInput(f"a pace has 1 to {MAX_CALLS} calls, and a rest that is not negative")
     key = Key(join_key("PACE", check_id("pace name", name, 300)), "PACE")
@@ -42,15 +42,15 @@ def take_turn(
             return _update(
                 backend, key, lambda p: p.ask_for_turn(asker, holder, limit, clock.now())
             )
-        return clock.now() + 2 * _BETWEEN_TICKS
+        return clock.now() + 2 * _TICK_INTERVAL
 
-    wait_until, turn_at = clock.now() + min(spare_time, _BETWEEN_TICKS), ask()
+    wait_until, turn_at = clock.now() + min(spare_time, _TICK_INTERVAL), ask()
     while turn_at and turn_at <= wait_until:
         clock.sleep_until(turn_at)
         turn_at = ask()
     if turn_at:
-        away = min(turn_at - clock.now(), LONGEST_AWAY)
-        yield max(away - _BETWEEN_TICKS, timedelta(0)) + ROUNDING
+        away = min(turn_at - clock.now(), MAX_TIME_BETWEEN_ASKS)
+        yield max(away - _TICK_INTERVAL, timedelta(0)) + ROUNDING
         return
     try:
         yield None

@@ -63,12 +63,12 @@ def progress_of(schedule: Schedule, request: Occurrence) -> Progress:
     failed = int(request.status in (OccurrenceStatus.FAILED, OccurrenceStatus.STOPPED))
     rest = (last - day).days + 1 - done - failed
     skipped = rest if has_ended else sum(later > day for later in request.request.except_dates)
-    hindrance = None if has_ended else _hindrance(schedule, request)
-    error = hindrance or (request.error if failed or not has_ended else None)
+    why_held = None if has_ended else _why_held(schedule, request)
+    error = why_held or (request.error if failed or not has_ended else None)
     return Progress(
         *(request.run_id, schedule.job, request.kind, first_date(request), last),
         workspaces=1,
-        moving=int(not (has_ended or failed or hindrance)),
+        moving=int(not (has_ended or failed or why_held)),
         done=request.dates_done + done,
         failed=failed,
         skipped=request.dates_skipped + skipped,
@@ -77,7 +77,7 @@ def progress_of(schedule: Schedule, request: Occurrence) -> Progress:
     )
 
 
-def _hindrance(schedule: Schedule, request: Occurrence) -> str | None:
+def _why_held(schedule: Schedule, request: Occurrence) -> str | None:
     if schedule.closed:
         return "held, as the workspace is closed"
     return "held by a pause" if is_held(schedule, request) and not request.stopped_at else None

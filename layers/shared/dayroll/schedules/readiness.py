@@ -32,7 +32,7 @@ def startable(schedule: Schedule, now: datetime) -> list[tuple[datetime, Occurre
     ]
     if not schedule.paused:
         scheduled, due_at = scheduled_occurrence(schedule), schedule.due_at(schedule.next_date)
-        # A backfill that has reached the owed date settles it, so running both would repeat it.
+        # A backfill that has reached the owed date goes first, and marks that night done too.
         first = [pair for pair in waiting if _backfills_date(pair[1], schedule.next_date)]
         night = (max(due_at, scheduled.not_before or due_at), scheduled)
         waiting = [*first, night, *(pair for pair in waiting if pair not in first)]

@@ -15,13 +15,13 @@ from dayroll.batches.lifecycle import IngestionBatchLifecycleService
 from dayroll.errors import Throttled, error_text
 from dayroll.metrics import Metric
 from dayroll.schedules import machine
+from dayroll.schedules.completed_dates import mark_date_done
 from dayroll.schedules.lease import Lease, LeaseLost
 from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.outcomes import Continue, Failed, Partial, PassedOver, StageResult, Succeeded
 from dayroll.schedules.run import Run
 from dayroll.schedules.schedule import OccurrenceStatus, Schedule
-from dayroll.schedules.settle import settle_date
 
 log = logging.getLogger("dayroll")
 
@@ -47,10 +47,10 @@ def record_result(
                 raise LeaseLost
             transition = _transition(lease.schedule, batch, result, is_last, now)
             old = lease.schedule
-            # If this result settles other occurrences, their batches must be closed too.
-            settles = len(transition.ended) > 1
+            # If this result ends other occurrences, their batches must be closed too.
+            ends_others = len(transition.ended) > 1
             leftovers = (
-                fail_leftover_batches(backend, old, transition, old.stages) if settles else []
+                fail_leftover_batches(backend, old, transition, old.stages) if ends_others else []
             )
             commit = lease.commit(transition, batch_writes + leftovers)
             if commit.ok:
@@ -98,7 +98,7 @@ def _transition(
             if not is_last:
                 return Transition(schedule)
             done = machine.succeed(schedule, now, details)
-            return settle_date(done, now) if completes_date else done
+            return mark_date_done(done, now) if completes_date else done
         case PassedOver():
             passed = schedule.active_occurrence
             return machine.end_occurrence(schedule, passed, OccurrenceStatus.SKIPPED, now)

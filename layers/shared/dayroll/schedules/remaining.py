@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dayroll.batches.batch import Batch, BatchStatus
 from dayroll.batches.staleness import DayStatus
 from dayroll.errors import NotFound
+from dayroll.schedules.completed_dates import was_skipped
 from dayroll.schedules.job import Job, Stage
 from dayroll.schedules.schedule import SWEEP_JOB, Occurrence, OccurrenceKind, Schedule
-from dayroll.schedules.settle import was_skipped
 
 
 def remaining_stages(
@@ -25,7 +25,7 @@ def _wanted_stages(
     request, stages = occurrence.request, list(job.stages.values())
     if request is None:
         # The sweep has nothing to roll back and is safe to repeat, so its night saves the read.
-        return stages if job.name == SWEEP_JOB else _for_night(stages, read_day())
+        return stages if job.name == SWEEP_JOB else _stages_for_night(stages, read_day())
     if occurrence.kind is OccurrenceKind.REVISIT:
         return _replaceable(stages, read_day())
     if unknown := set(request.stages or ()) - set(job.stages):
@@ -75,7 +75,7 @@ def is_fresh(stage: str, day: DayStatus) -> bool:
     return stage in day and day[stage].current is not None and not day[stage].stale
 
 
-def _for_night(stages: list[Stage], day: DayStatus) -> list[Stage]:
+def _stages_for_night(stages: list[Stage], day: DayStatus) -> list[Stage]:
     """A night has nothing to do if requests have completed its date while it waited."""
     if all(is_fresh(stage.name, day) for stage in stages):
         return []
@@ -105,14 +105,14 @@ def _from_first_stage(
 ) -> list[Stage]:
     """Add the stages before those that a request asked for."""
 
-    def has_had_its_effects(stage: Stage) -> bool:
+    def already_ran_irreversibly(stage: Stage) -> bool:
         current, since = _current(stage, day), occurrence.started_at
         return bool(stage.irreversible and current and since and current.started_at >= since)
 
     return [
         stage
         for stage in stages[: stages.index(wanted[-1]) + 1]
-        if not (has_had_its_effects(stage) if stage in wanted else _must_be_kept(stage, day))
+        if not (already_ran_irreversibly(stage) if stage in wanted else _must_be_kept(stage, day))
     ]
 
 

@@ -78,7 +78,7 @@ def store_request(
     return schedule, commands.duplicate_of(schedule, asked) or asked
 
 
-def stage_that_reads(
+def stage_with_upstream_batch(
     backend: Backend, schedule: Schedule, day: date, batch_id: str, from_stage: str | None
 ) -> str:
     """Return `from_stage`, or else the first stage, once the batch is known to be its upstream."""

@@ -24,7 +24,7 @@ from dayroll.schedules.requests import (
     Request,
     backfill_request,
     checked_options,
-    stage_that_reads,
+    stage_with_upstream_batch,
     store_request,
     summed_progress,
 )
@@ -224,7 +224,7 @@ class Schedules:
         """
         if upstream_batch_id is not None:
             schedule = self._store.get(tenant_id, job).value
-            from_stage = stage_that_reads(
+            from_stage = stage_with_upstream_batch(
                 self._backend, schedule, day, upstream_batch_id, from_stage
             )
         details = RequestDetails(

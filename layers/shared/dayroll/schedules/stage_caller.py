@@ -20,6 +20,7 @@ from dayroll.batches.staleness import DayStatus, stage_statuses
 from dayroll.batches.store import BatchStore
 from dayroll.errors import Conflict, InvalidInput, NotFound, Throttled
 from dayroll.json_values import as_json_value
+from dayroll.schedules.completed_dates import has_unfinished_work_on
 from dayroll.schedules.job import Job, Stage
 from dayroll.schedules.lease import Lease, LeaseLost
 from dayroll.schedules.outcomes import (
@@ -40,7 +41,6 @@ from dayroll.schedules.remaining import (
 )
 from dayroll.schedules.run import MIN_STAGE_TIME, Run
 from dayroll.schedules.schedule import Occurrence
-from dayroll.schedules.settle import has_anything_to_settle
 from dayroll.tables.copier import try_copying
 
 # A stage's requests stop retrying with this much time left, in which its result is recorded.
@@ -69,19 +69,23 @@ class StageCaller:
             if should_skip_date(self._job, lease.schedule, read_once):
                 return record_result(backend, lease, None, PassedOver())
             stages = remaining_stages(self._job, lease.schedule.active_occurrence, read_once)
-            return self._call_in_turn(self._job, stages)
+            return self._call_in_order(self._job, stages)
         except LeaseLost:
             raise
         except Throttled as error:  # Between stages there is no batch to fail.
-            waits = Failed(error) if self._run else Continue(timedelta(0))
-            return record_result(backend, lease, self._run, waits)
+            result = Failed(error) if self._run else Continue(timedelta(0))
+            return record_result(backend, lease, self._run, result)
         # A stage may call `sys.exit`, or let the cancellation of its own asyncio task escape.
         except (Exception, SystemExit, CancelledError) as error:
             failure = _failure(error, self._run, lease.schedule.active_occurrence)
             return record_result(backend, lease, self._run, failure)
 
-    def _call_in_turn(self, job: Job, stages: list[Stage]) -> StageResult:
-        backend, lease, may_settle, details = self._backend, self._lease, self._may_settle(), None
+    def _call_in_order(self, job: Job, stages: list[Stage]) -> StageResult:
+        """Stop at the first stage that does not succeed, or when time runs short."""
+        backend, lease, details = self._backend, self._lease, None
+        # Whether the date is complete is known only once the last stage's batch has committed, so
+        # such a request is ended by a transaction of its own, after the loop.
+        may_complete_others = self._may_complete_other_work()
         while stages:
             stage, *stages = stages
             with deadline(self._time_left, keep=_TIME_TO_RECORD):
@@ -89,7 +93,7 @@ class StageCaller:
                 returned = _call(stage, run)
                 if isinstance(returned, Succeeded) and returned.is_unchanged:
                     stages = missing_or_stale(stages, self._read_day())
-            is_last = not stages and not may_settle
+            is_last = not stages and not may_complete_others
             result = record_result(backend, lease, run, returned, is_last)
             self._run = None
             if isinstance(result, Succeeded) and stage.publish and not result.is_unchanged:
@@ -102,23 +106,23 @@ class StageCaller:
             if stages and self._time_left() < MIN_STAGE_TIME:
                 return record_result(backend, lease, None, Continue(timedelta(0)))
             details = result.details
-        day = self._read_day() if may_settle else {}
-        completes_date = may_settle and all(is_fresh(name, day) for name in job.stages)
-        return record_result(backend, lease, None, Succeeded(details, completes_date), True)
+        day = self._read_day() if may_complete_others else {}
+        completes_date = may_complete_others and all(is_fresh(name, day) for name in job.stages)
+        return record_result(backend, lease, None, Succeeded(details, completes_date), is_last=True)
 
     def _read_day(self) -> DayStatus:
-        """Staleness is judged by this consumer's own code, not by the stored catalog."""
+        """Read the date's stages. Staleness is by this consumer's code, not the stored catalog."""
         schedule = self._lease.schedule
         day = schedule.active_occurrence.business_date
         heads = BatchStore(self._backend.table).heads_between(schedule.tenant_id, day, day)
         stages = stage_statuses(heads, self._job.catalog if self._job else {})
         return {stage.pipeline_stage: stage for stage in stages}
 
-    def _may_settle(self) -> bool:
-        """Whether this is a request whose success could settle other work on the same date."""
+    def _may_complete_other_work(self) -> bool:
+        """Whether this is a request whose success could end its date's night, or other retries."""
         schedule, occurrence = self._lease.schedule, self._lease.schedule.active_occurrence
         now = self._backend.clock.now()
-        return bool(occurrence.request) and has_anything_to_settle(
+        return bool(occurrence.request) and has_unfinished_work_on(
             schedule, occurrence.business_date, now
         )
 

@@ -70,7 +70,7 @@ def writes(transition: Transition, expected_version: str | None) -> list[Write]:
 
 
 def history_writes(transition: Transition) -> list[Write]:
-    """The last occurrence of what someone requested is also kept under its `run_id` alone."""
+    """Store the ended occurrences. A request's last one is also stored under its `run_id`."""
     schedule, keyed = transition.schedule, []
     unfinished = {request.run_id for request in schedule.requests}
     for ended in transition.ended:

@@ -1,4 +1,4 @@
-"""When a request completes a date, the failed or skipped night of that date is settled too."""
+"""When a request completes a date, that date's night is marked done and its other retries end."""
 
 from dataclasses import replace
 from datetime import date, datetime
@@ -9,7 +9,8 @@ from dayroll.schedules.schedule import NightState, Occurrence, OccurrenceStatus,
 from dayroll.schedules.timing import CatchUp, day_after
 
 
-def has_anything_to_settle(schedule: Schedule, day: date, now: datetime) -> bool:
+def has_unfinished_work_on(schedule: Schedule, day: date, now: datetime) -> bool:
+    """Whether the date's night is owed or was skipped, or another request is retrying the date."""
     is_unfinished = was_skipped(schedule, day) or _is_owed(schedule, day, now)
     return is_unfinished or bool(_retrying_requests(schedule, day))
 
@@ -18,7 +19,7 @@ def was_skipped(schedule: Schedule, day: date) -> bool:
     return _skipped_night_index(schedule, day) is not None
 
 
-def settle_date(transition: Transition, now: datetime) -> Transition:
+def mark_date_done(transition: Transition, now: datetime) -> Transition:
     """Extend a request's success: end its date's retries, finish that night and lift its pause."""
     (completed,) = transition.ended
     day, all_stages = completed.business_date, transition.schedule.stages
