@@ -116,3 +116,22 @@ def test_a_day_that_was_forced_is_revisited_without_failing(store):
     store.rerun(options={"force": True})
     store.box.run_until(at("07-24", "06:05"))
     assert store.stage("extract").last_attempt.status == "unchanged"
+
+
+@pytest.mark.parametrize("instead", [b"", b'<NetSales i:nil="true"/>'])
+def test_one_closed_order_without_net_sales_fails_the_day_unless_it_is_forced(store, instead):
+    before, _, after = FIRST.rpartition(b"<NetSales>11.00</NetSales>")  # Its items keep theirs.
+    morning_with(store, HEAD + before + instead + after + REST)
+    assert store.sales.state == "missing"
+    error = store.stage("extract").last_attempt.error_details
+    assert "order 10000000000001 is closed but has no NetSales" in error
+    store.rerun(options={"force": True})
+    assert (store.sales.total, store.rows("orders")[0]["net_sales"]) == (TOTAL, None)
+
+
+def test_an_open_order_or_one_that_is_left_out_needs_no_net_sales(store):
+    lacking = re.sub(rb"<NetSales>.*", b"", FIRST)
+    still_open = lacking.replace(b"<IsClosed>true", b"<IsClosed>false")
+    yesterdays = lacking.replace(b"<Id>", b"<Id>9").replace(b"2026-07-22T00", b"2026-07-21T00")
+    morning_with(store, HEAD + still_open + yesterdays + REST)
+    assert store.sales.state == "current"

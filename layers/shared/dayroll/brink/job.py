@@ -45,10 +45,15 @@ def extract(run: Run) -> Outcome:
 
 
 def _refuse_doubtful_reply(run: Run, reduced: ReducedReply) -> None:
-    """Each of these would otherwise pass as a day with no sales."""
+    """Each of these would otherwise pass as a day with no sales, or with too few."""
     if reduced.orders:
         if lacking := [name for name in ("IsClosed", "NetSales") if not reduced.states(name)]:
             raise BrinkError(f"no order in the reply has {lacking[0]}; force it if true")
+        if order_ids := reduced.closed_without_net_sales:
+            raise BrinkError(
+                f"order {order_ids[0] or 'with no id'} is closed but has no NetSales "
+                f"({len(order_ids)} in all); force it to count each as zero"
+            )
     elif reduced.left_out:
         raise BrinkError(
             f"all {reduced.left_out} orders in the reply are of other dates; force it if true"

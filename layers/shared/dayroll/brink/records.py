@@ -88,6 +88,12 @@ def identify(element: etree._Element) -> OrderIdentity:
         return OrderIdentity(order.get("Id", str), business_date, order.time("ModifiedTime"))
 
 
+def is_closed_without_net_sales(element: etree._Element) -> bool:
+    """A malformed value is not judged here. `normalize` refuses it."""
+    order = _Fields(element)
+    return _FLAGS.get(order.get("IsClosed", str) or "", False) and not order.get("NetSales", str)
+
+
 def normalize(element: etree._Element) -> Normalized:
     order = _Fields(element)
     with _naming_order(order):

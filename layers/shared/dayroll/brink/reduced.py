@@ -92,10 +92,14 @@ _ORDER: Shape = {
 
 @dataclass(frozen=True)
 class ReducedReply:
-    """`orders` has the XML of each order that counts. `left_out` counts the reply's others."""
+    """`orders` has the XML of each order that counts. `left_out` counts the reply's others.
+
+    `closed_without_net_sales` has the ids of those in `orders` that are closed and lack NetSales.
+    """
 
     orders: list[bytes]
     left_out: int
+    closed_without_net_sales: list[str | None]
 
     @property
     def digest(self) -> str:
@@ -110,12 +114,17 @@ class ReducedReply:
 
 
 def reduce_reply(raw: IO[bytes], day: date) -> ReducedReply:
-    listed, reduced = [], []
+    listed, reduced, lacks_net_sales = [], [], []
     for element in reply.orders(raw):
         reduced.append(f"<Order>{_children(element, _ORDER)}</Order>".encode())
         listed.append(records.identify(element))
-    counted = [reduced[position] for position in positions_that_count(listed, day)]
-    return ReducedReply(counted, len(listed) - len(counted))
+        lacks_net_sales.append(records.is_closed_without_net_sales(element))
+    counted = list(positions_that_count(listed, day))
+    return ReducedReply(
+        [reduced[position] for position in counted],
+        len(listed) - len(counted),
+        [listed[position].order_id for position in counted if lacks_net_sales[position]],
+    )
 
 
 def orders_in(compressed: IO[bytes]) -> Iterator[etree._Element]:
