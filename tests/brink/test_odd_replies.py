@@ -8,8 +8,9 @@ import pytest
 
 from dayroll import brink
 from dayroll.brink import reply
-from tests.support.brink_store import DATE, DAY
-from tests.support.scenes import at
+from tests.support import wire
+from tests.support.brink_store import DATE, DAY, EMPTY
+from tests.support.scenes import at, day
 
 HEAD, FIRST, REST = re.fullmatch(rb"(.*?)(<Order>.*?</Order>)(.*)", DAY, re.DOTALL).groups()
 TOTAL = Decimal("24.84")
@@ -135,3 +136,40 @@ def test_an_open_order_or_one_that_is_left_out_needs_no_net_sales(store):
     yesterdays = lacking.replace(b"<Id>", b"<Id>9").replace(b"2026-07-22T00", b"2026-07-21T00")
     morning_with(store, HEAD + still_open + yesterdays + REST)
     assert store.sales.state == "current"
+
+
+def dates_fetched(store):
+    days = brink.sales(store.app, "diner", day("07-20"), day("07-31"))
+    return [one.business_date.day for one in days if one.state == "current"]
+
+
+@pytest.mark.parametrize("before", ["a night", "a failing night", "only a backfill"])
+def test_a_store_that_is_bound_again_backfills_the_nights_that_it_missed(store, caplog, before):
+    url = store.app.schedules.get("diner", "brink").settings["server"]
+    if before == "only a backfill":
+        store.reply = (200, {}, EMPTY)
+        store.app.schedules.backfill("diner", "brink", day("07-01"), day("07-01"))
+        store.box.drain()
+    else:
+        morning_with(store, EMPTY if before == "a night" else b"broken")
+    brink.unbind(store.app, "diner")
+    store.box.jump_to(at("07-25", "12:00"))
+    store.reply = (200, {}, EMPTY)
+    store.bind(url)
+    store.box.run_until(at("07-25", "12:05"))
+    assert dates_fetched(store) == [22, 23, 24]
+    assert f"diner missed 2026-07-{23 if before == 'a night' else 22} to 2026-07-24" in caplog.text
+    store.bind(url)
+    assert not store.app.schedules.get("diner", "brink").requests
+
+
+def test_a_binding_that_is_cut_off_before_its_backfill_is_finished_by_binding_again(store):
+    url = store.app.schedules.get("diner", "brink").settings["server"]
+    morning_with(store, EMPTY)
+    brink.unbind(store.app, "diner")
+    store.box.jump_to(at("07-24", "12:00"))
+    with wire.dying(store.app, lambda call: call.mentions("only_missing")):
+        store.bind(url)
+    store.bind(url)
+    store.box.drain()
+    assert dates_fetched(store) == [22, 23]

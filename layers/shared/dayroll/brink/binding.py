@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from dayroll import (
     WorkspaceSettings,
     every,
 )
+from dayroll.brink.gaps import GAP_FROM, backfill_gap, first_missed_date
 from dayroll.brink.job import SECRET, orders
 from dayroll.brink.server import Server
 
@@ -45,6 +47,7 @@ class _Checked(NamedTuple):
     workspace: WorkspaceSettings
     server: Server
     tokens: dict[str, str]  # Both tokens, or none if neither is to change.
+    first_missed: date | None  # Only for a store that was unbound.
 
     @property
     def location(self) -> str | None:
@@ -67,6 +70,7 @@ def bind(
 
     The first binding needs the server and both tokens. A later one keeps what it is not given.
     `revisit` takes the place of the 1 and 7 days after which each date is fetched again.
+    After an `unbind`, this also requests a backfill of the dates that the store has missed.
     """
     store = Store(tenant_id, server, access_token, location_token, dedicated)
     return bind_all(app, [store], revisit=revisit)[tenant_id]
@@ -88,7 +92,11 @@ def bind_all(
             app.secrets.put(store.workspace.tenant_id, SECRET, store.tokens)
         settings = {"server": store.server.origin, "dedicated": store.server.dedicated}
         settings |= {"location": store.location} if store.location else {}
-        app.schedules.add(store.workspace.tenant_id, orders, settings=settings, revisit=days)
+        settings |= {GAP_FROM: str(store.first_missed)} if store.first_missed else {}
+        added = app.schedules.add(
+            store.workspace.tenant_id, orders, settings=settings, revisit=days
+        )
+        backfill_gap(app, added, actor)
 
     with ThreadPoolExecutor(_THREADS) as pool:
         checked = list(pool.map(partial(_check, app), stores))
@@ -118,11 +126,12 @@ def check_token(name: str, token: str) -> str:
 
 
 def _check(app: Dayroll, store: Store) -> _Checked:
-    tenant_id, is_new = store.tenant_id, False
+    tenant_id, existing = store.tenant_id, None
     try:
-        app.workspaces.get(tenant_id).require_open()
+        existing = app.workspaces.get(tenant_id)
+        existing.require_open()
     except NotFound as error:
-        if not (is_new := store.timezone is not None):
+        if store.timezone is None:
             raise NotFound(f"{error}; add it, or give its timezone") from None
     bound: dict[str, Any] = {}
     with suppress(NotFound):
@@ -141,9 +150,12 @@ def _check(app: Dayroll, store: Store) -> _Checked:
         tenant_id,
         store.timezone,
         company_id=store.company_id,
-        memberships=False if is_new else None,
+        memberships=None if existing else False,
     )
-    return _Checked(workspace, Server.parse(server, dedicated), tokens)
+    missed = (
+        first_missed_date(app, tenant_id, existing.timezone) if existing and not bound else None
+    )
+    return _Checked(workspace, Server.parse(server, dedicated), tokens, missed)
 
 
 def _refuse_shared_locations(app: Dayroll, stores: Iterable[_Checked]) -> None:
