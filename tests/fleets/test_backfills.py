@@ -200,3 +200,26 @@ def test_a_backfill_from_a_later_stage_counts_a_date_that_never_ran_as_skipped(p
     pipe.box.drain()
     assert counts(pipe.schedules.progress("gym", "orders", run.run_id)) == (1, 0, 3, 0)
     assert pipe.calls == [*both("05-31"), ("05-31", "load")]
+
+
+def test_a_workspace_that_is_made_while_a_fleets_job_is_being_added_gets_it(pipe, acme):
+    app, creation = pipe.app, []
+    (other := Job("other")).stage(name="other")(pipe.work)
+    pipe.box.backend.aws.workers = 1
+
+    def is_commit(call):
+        return call.operation == "TransactWriteItems"
+
+    def hold_back(call):
+        creation.append(call)
+        return wire.reply({})
+
+    def land_creation(_):
+        creation[0].send()
+
+    # The creation reads the fleets' jobs first, but commits after `add` has listed the workspaces.
+    with wire.intercepted(app, wire.once(is_commit, hold_back)):
+        app.workspaces.add("new", timezone="UTC", company_id="acme", memberships=False)
+    with wire.intercepted(app, wire.once(is_commit, land_creation)):
+        assert [s.tenant_id for s in acme.add(other)] == ["a", "b", "new"]
+    assert [s.job for s in pipe.schedules.of_tenant("new").items] == ["orders", "other"]

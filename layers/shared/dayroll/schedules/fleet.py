@@ -94,11 +94,13 @@ class Fleet:
         setup_for = setup_in_fleet(setup, self.company_id, read_fleet_jobs(self._backend))
         self._each(lambda t: plan_adding(self._backend, t, setup_for), self._open_or_closed())
         store_fleet_job(self._backend, self.company_id, setup)
-        # The list is read again for any workspace that was created before the job was stored.
-        added = self._each(
-            lambda t: add_schedule(self._backend, t, setup_for), self._open_or_closed()
-        )
-        return [health(schedule, self._backend.clock.now()) for schedule in added]
+        # A workspace whose creation read the fleet's jobs before this one was stored lacks it, and
+        # may reach the list only now. So the list is read until it shows no further workspace.
+        added: dict[str, Schedule] = {}
+        while lacking := [t for t in self._open_or_closed() if t not in added]:
+            schedules = self._each(lambda t: add_schedule(self._backend, t, setup_for), lacking)
+            added.update(zip(lacking, schedules, strict=True))
+        return [health(added[tenant_id], self._backend.clock.now()) for tenant_id in sorted(added)]
 
     def remove(self, job: str) -> dict[str, RemovedSchedule]:
         """Stop a job for good, and give it to no new workspace. Says what each still owed."""
