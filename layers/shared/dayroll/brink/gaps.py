@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import partial
 
 from dayroll import Dayroll, NotFound, OccurrenceKind, OccurrenceStatus, ScheduleHealth, every
 from dayroll.brink.job import orders
@@ -17,10 +16,13 @@ _DAY = timedelta(days=1)
 
 def first_missed_date(app: Dayroll, tenant_id: str, timezone: str) -> date | None:
     """Work out an unbound store's first unfetched night. None if the job has never run for it."""
+    history = every(
+        lambda cursor: app.schedules.occurrences(tenant_id, orders.name, cursor=cursor),
+        on_unreadable=log.warning,
+    )
     ended_at = []
     with suppress(NotFound):
-        history = partial(app.schedules.occurrences, tenant_id, orders.name, None, None)
-        for occurrence in every(lambda cursor: history(cursor=cursor), on_unreadable=log.warning):
+        for occurrence in history:
             if occurrence.kind is OccurrenceKind.SCHEDULED:  # The newest date comes first.
                 was_cancelled = occurrence.status is OccurrenceStatus.CANCELLED
                 return occurrence.business_date + (timedelta(0) if was_cancelled else _DAY)

@@ -119,7 +119,7 @@ def reduce_reply(raw: IO[bytes], day: date) -> ReducedReply:
         reduced.append(f"<Order>{_children(element, _ORDER)}</Order>".encode())
         listed.append(records.identify(element))
         lacks_net_sales.append(records.is_closed_without_net_sales(element))
-    counted = list(positions_that_count(listed, day))
+    counted = positions_that_count(listed, day)
     return ReducedReply(
         [reduced[position] for position in counted],
         len(listed) - len(counted),
