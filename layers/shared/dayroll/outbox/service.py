@@ -1,18 +1,17 @@
-"""Publishing journal entries' events, and reading them back."""
+"""Publishing journal entries' events: by their writer, by the tick, or before a deletion."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from itertools import islice
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from dayroll.aws.clients import Aws
-from dayroll.aws.deadlines import impatiently
+from dayroll.aws.deadlines import short_retry_deadline
 from dayroll.aws.parallel import chunks, parallel_map
 from dayroll.aws.rows import Item, Key
 from dayroll.aws.sending import send_events
@@ -22,8 +21,9 @@ from dayroll.errors import Unavailable
 from dayroll.metrics import Metric, Metrics
 from dayroll.outbox import manifests, store
 from dayroll.outbox.entries import Event, EventType, JournalEntry
+from dayroll.outbox.journal import Journal
 from dayroll.outbox.manifests import Manifest
-from dayroll.paging import MAX_PAGE, Page, check_limit, every
+from dayroll.paging import MAX_PAGE, Page, every
 
 log = logging.getLogger("dayroll")
 
@@ -34,15 +34,17 @@ _COUNTED_EVENTS = {
 }
 
 
-class Outbox:
+class Outbox(Journal):
+    """Sends events, as `backend.outbox`. The methods that read entries are in `journal.py`."""
+
     def __init__(self, aws: Aws, table: Table, metrics: Metrics) -> None:
+        super().__init__(table)
         self._aws, self._table, self._metrics = aws, table, metrics
-        self._store = store.JournalStore(table)
 
     def publish(self, entries: Sequence[JournalEntry]) -> None:
         """Send the entries' events, then mark them published. The tick sends any that failed."""
         sent = self._send(entries)
-        with _leaving_to_the_tick():
+        with _suppress_aws_errors():
             self._store.mark_published(sent)
 
     def open_manifest(
@@ -51,7 +53,7 @@ class Outbox:
         """Store a manifest of entries before any is committed, unless they have no events."""
         manifest = Manifest.new(tenant_id, entries, self._aws.clock.now())
         if manifest.positions:
-            self._table.commit([manifests.put(manifest, _after_head_start(manifest))], rate)
+            self._table.commit([manifests.put(manifest, _tick_takes_over_at(manifest))], rate)
         return manifest
 
     def close_manifest(
@@ -61,18 +63,18 @@ class Outbox:
         refused: Sequence[JournalEntry],
         never_sent: Sequence[JournalEntry],
     ) -> None:
-        """Send the events of what was committed. The manifest keeps the entries left in doubt.
+        """Send the events of what was committed. Entries that may be unsent stay in the manifest.
 
         A refused commit may have been the resend of one that landed, so those entries are read.
         """
-        with _leaving_to_the_tick():
+        with _suppress_aws_errors():
             left = manifest.without([*self._send(committed), *never_sent])
             doubtful = {entry.subject: entry.position for entry in refused if entry.events}
             landed = self._store.committed_under(replace(manifest, positions=doubtful))
             if len(self._send(landed)) == len(landed):
                 left = left.without(refused)
             if left.positions:
-                self._table.commit([manifests.put(left, _after_head_start(manifest))])
+                self._table.commit([manifests.put(left, _tick_takes_over_at(manifest))])
             elif manifest.positions:
                 self._table.commit([manifests.delete(manifest)])
 
@@ -106,7 +108,7 @@ class Outbox:
                     if not manifests.is_manifest(item):
                         entries.append(store.load(item))
                     elif not out_of_time():
-                        self._publish_left_behind(manifests.load(item), send_at, now)
+                        self._publish_overdue_manifest(manifests.load(item), send_at, now)
                 except Exception:
                     log.exception("outbox row not published", extra={"key": Key.of(item)})
             self.publish(entries)
@@ -118,71 +120,27 @@ class Outbox:
                 if page.cursor
             }
 
-    def _publish_left_behind(self, manifest: Manifest, send_at: datetime, now: datetime) -> None:
+    def _publish_overdue_manifest(
+        self, manifest: Manifest, send_at: datetime, now: datetime
+    ) -> None:
         """Send what a manifest's writer has committed so far. It may yet commit more."""
         committed = self._store.committed_under(manifest)
         sent = self._send(committed)
         left, age = manifest.without(sent), now - manifest.opened_at
-        if len(sent) < len(committed):  # The time is kept, so that the wait raises the alarm.
+        if len(sent) < len(committed):  # The old `send_at` lets the alarm see the delay.
             write = manifests.put(left, send_at, if_exists=True)
         elif left.positions and age < manifests.WRITER_IS_DEAD_AFTER:
             write = manifests.put(left, now + age, if_exists=True)
         else:
             write = manifests.delete(manifest)
-        with impatiently():  # Other rows are waiting to be sent.
+        with short_retry_deadline():  # The tick has other rows to publish.
             self._table.commit([write])
-
-    def journal(
-        self, tenant_id: str, subject: str, cursor: str | None, limit: int
-    ) -> Page[JournalEntry]:
-        """List a subject's entries, newest first."""
-        page = self._store.of_subject(tenant_id, subject, cursor, check_limit(limit))
-        return page.map(store.load)
-
-    def whole_journal(self, tenant_id: str, subject: str) -> Iterator[JournalEntry]:
-        """Yield a subject's readable entries, newest first, reading a few at a time."""
-        read = partial(self.journal, tenant_id, subject, limit=50)
-        return every(read, on_unreadable=log.warning)
-
-    def entries_at(
-        self, tenant_id: str, positions: Mapping[str, range]
-    ) -> dict[str, list[JournalEntry]]:
-        """Read many subjects' entries, oldest first, 100 to a request."""
-        found: dict[str, list[JournalEntry]] = {subject: [] for subject in positions}
-        for entry in self._store.at_positions(tenant_id, positions):
-            found[entry.subject].append(entry)
-        return found
-
-    def last_position(self, tenant_id: str, subject: str) -> int:
-        """Return the position of a subject's newest entry, readable or not; 0 if there is none."""
-        newest = every(lambda cursor: self._store.of_subject(tenant_id, subject, cursor, 1))
-        return next(map(store.position_of, newest), 0)
-
-    def events(
-        self,
-        tenant_id: str,
-        since: datetime,
-        before: datetime,
-        cursor: str | None = None,
-        limit: int = 100,
-    ) -> Page[Event]:
-        """List a tenant's events, newest first. `limit` counts entries, which can hold two."""
-        page = self._store.with_events_between(tenant_id, since, before, cursor, check_limit(limit))
-        events = [event for entry in page.items for event in reversed(entry.events)]
-        return Page(events, page.cursor, page.unreadable)
 
     def republish(self, events: Sequence[Event]) -> int:
         """Send recorded events again, under the ids that they had. Returns how many."""
         if not all(send_events(self._aws, events)):
             raise Unavailable("the bus did not take every event; try again")
         return len(events)
-
-    def rewrite_journal(
-        self, tenant_id: str, subject: str, rewrite: Callable[[JournalEntry], JournalEntry]
-    ) -> None:
-        """Alter a subject's entries in place. An unpublished one stays unpublished."""
-        entries = self.whole_journal(tenant_id, subject)
-        self._store.overwrite(new for entry in entries if (new := rewrite(entry)) != entry)
 
     def send_unpublished(self, tenant_id: str, items: Sequence[Item]) -> None:
         """Send the events of journal rows that are about to be deleted, or raise Unavailable."""
@@ -199,12 +157,13 @@ class Outbox:
             self._store.delete(part)
 
 
-def _after_head_start(manifest: Manifest) -> datetime:
+def _tick_takes_over_at(manifest: Manifest) -> datetime:
     return manifest.opened_at + store.WRITER_HEAD_START
 
 
 @contextmanager
-def _leaving_to_the_tick() -> Iterator[None]:
+def _suppress_aws_errors() -> Iterator[None]:
+    """Log a failure and go on. The entries stay unpublished, so the tick sends them."""
     try:
         yield
     except (BotoCoreError, ClientError, Unavailable):
