@@ -223,3 +223,15 @@ def test_a_workspace_that_is_made_while_a_fleets_job_is_being_added_gets_it(pipe
     with wire.intercepted(app, wire.once(is_commit, land_creation)):
         assert [s.tenant_id for s in acme.add(other)] == ["a", "b", "new"]
     assert [s.job for s in pipe.schedules.of_tenant("new").items] == ["orders", "other"]
+
+
+def test_a_workspace_whose_creation_spans_the_adding_of_a_fleets_job_gets_it(pipe, acme):
+    (other := Job("other")).stage(name="other")(pipe.work)
+
+    def add_job(_):
+        acme.add(other)
+
+    before_commit = wire.once(lambda call: call.operation == "TransactWriteItems", add_job)
+    with wire.intercepted(pipe.app, before_commit):
+        pipe.app.workspaces.add("new", timezone="UTC", company_id="acme", memberships=False)
+    assert [s.job for s in pipe.schedules.of_tenant("new").items] == ["orders", "other"]

@@ -11,7 +11,8 @@ from dayroll.aws.rows import Versioned, Write
 from dayroll.backend import Backend
 from dayroll.clock import DAY
 from dayroll.schedules import commands, readiness, store
-from dayroll.schedules.fleet_jobs import read_fleet_jobs, schedules_after_joining
+from dayroll.schedules.adding import JobSetup, add_schedule
+from dayroll.schedules.fleet_jobs import read_fleet_jobs, schedules_after_joining, setup_in_fleet
 from dayroll.schedules.job import Job
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.schedule import Schedule
@@ -26,8 +27,9 @@ from dayroll.workspaces.workspace import (
 
 
 def schedule_writer(backend: Backend, sweep: Job) -> ExtraWrites:
-    """Return a function that builds the schedule writes to commit with each changed workspace."""
+    """Build the schedule writes to commit with each changed workspace."""
     fleet_jobs = cache(partial(read_fleet_jobs, backend))
+    joined: dict[str, Workspace] = {}
 
     def writes(old: Workspace | None, new: Workspace) -> list[Write]:
         """Copy the settings to every schedule, and add the sweep and the fleets' jobs if due."""
@@ -38,10 +40,21 @@ def schedule_writer(backend: Backend, sweep: Job) -> ExtraWrites:
             has.append(commands.create(new, sweep.outline, now))
         if old is None or old.company_id != new.company_id:
             has = schedules_after_joining(old, new, has, fleet_jobs(), now)
+            joined[new.tenant_id] = new
         versioned = [Versioned(schedule, versions.get(schedule.job)) for schedule in has]
         return _sync_schedules(versioned, old or new, new, now)
 
-    return writes
+    def add_jobs_stored_meanwhile() -> None:
+        """Closes the race with a `Fleet.add` that listed the workspaces before these committed."""
+        stored = read_fleet_jobs(backend) if joined else []
+        for one in (one for one in stored if one not in fleet_jobs()):
+            setup = JobSetup(one.job, one.settings, one.revisit)
+            setup_for = setup_in_fleet(setup, one.company_id, stored)
+            theirs = [t for t, w in joined.items() if one.company_id in (None, w.company_id)]
+            add = partial(add_schedule, backend, setup_for=setup_for)
+            parallel_map(add, theirs, backend.aws.workers)
+
+    return ExtraWrites(writes, add_jobs_stored_meanwhile)
 
 
 def update_workspace(

@@ -24,8 +24,15 @@ from dayroll.workspaces.workspace import Workspace, WorkspaceSettings, changes_r
 
 log = logging.getLogger("dayroll")
 
-# Given a workspace before and after a change, this gives the writes that must commit with it.
-ExtraWrites = Callable[[Workspace | None, Workspace], list[Write]]
+
+class ExtraWrites(NamedTuple):
+    """What a higher feature does for one call of `Workspaces.apply`."""
+
+    # Given a workspace before and after a change, this gives the writes that must commit with it.
+    commit_with: Callable[[Workspace | None, Workspace], list[Write]]
+    after_commit: Callable[[], None]
+
+
 # Given a workspace before and after a change of settings, this says whose rights it alters.
 Preview = Callable[[Workspace, Workspace], RightsEffect]
 WorkspaceEdit = Callable[[Workspace, datetime], Workspace]
@@ -188,7 +195,7 @@ class Workspaces:
                 result, writes = self._plan_change(old, new, confirm, undoes)
             writes += [
                 store.put_if_version(result.workspace, version),
-                *extra_writes(old, result.workspace),
+                *extra_writes.commit_with(old, result.workspace),
             ]
             return _Planned(
                 settings, replace(result, change_id=None) if dry_run else result, writes
@@ -202,6 +209,7 @@ class Workspaces:
                 break
             require_confirmation({p.settings.tenant_id: p.result.effect for p in planned}, confirm)
             if not (todo := self._commit([p for p in planned if p.writes])):
+                extra_writes.after_commit()
                 break
         return [results[settings.tenant_id] for settings in wanted]
 
