@@ -47,8 +47,8 @@ docs: $(UV) ## The files that are made from the code. Tests fail when they drift
 chaos: install ## Seeded histories of faults. SEED=n replays one.
 	$(BIN)/python -m tests.faults.chaos $(if $(SEED),--seed $(SEED),--histories $(SEEDS))
 
-bench: install ## ONLY="sweep door" runs some.
-	$(BIN)/python -m benchmarks $(ONLY)
+bench: install ## ONLY="sweep door" runs some. "cold" builds the layer, and so needs Python 3.13.
+	PATH="$(addsuffix :,$(dir $(PYTHON313)))$$PATH" $(BIN)/python -m benchmarks $(ONLY)
 
 e2e: $(UV) .tools/sam/bin/sam ## Build with SAM, deploy to ministack and run the built functions.
 	@test -n "$(PYTHON313)" || { echo "Set PYTHON313 to a Python 3.13." >&2; exit 1; }

@@ -2,32 +2,23 @@
 
 import sys
 
-from benchmarks import bill, features, files, interfaces, limits, nights, pipelines, rosters
+from benchmarks.bill import bill
+from benchmarks.door import door
+from benchmarks.features import features
+from benchmarks.files import files
+from benchmarks.limits import consumers, quotas
+from benchmarks.nights import dispatch, fairness, quiet, sweep, units
+from benchmarks.pipelines import backfill, fleet, fleet_commands, fleet_redo, orders
+from benchmarks.rosters import bulk, rosters
+from benchmarks.simulation import simulate
+from benchmarks.starts import cold
 
 ALL = {
     run.__name__: run
     for run in (
-        *(
-            nights.sweep,
-            nights.units,
-            nights.quiet,
-            nights.dispatch,
-            nights.fairness,
-            rosters.rosters,
-            rosters.bulk,
-        ),
-        *(limits.quotas, limits.consumers, files.files),
-        *(
-            interfaces.door,
-            interfaces.cold,
-            pipelines.backfill,
-            pipelines.orders,
-            pipelines.fleet,
-            pipelines.fleet_redo,
-            pipelines.fleet_commands,
-            features.features,
-            bill.bill,
-        ),
+        *(sweep, units, quiet, dispatch, fairness, rosters, bulk, quotas, consumers, files),
+        *(door, cold, simulate, backfill, orders, features, bill),
+        *(fleet_commands, fleet, fleet_redo),
     )
 }
 

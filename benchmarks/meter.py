@@ -39,6 +39,12 @@ class Cost:
         return f"{self.requests / units:.3g} requests, {1000 * self.cpu / units:.3g} ms CPU"
 
 
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
 @contextmanager
 def measured(app, delay=DELAY):
     cost = Cost()

@@ -58,7 +58,7 @@ def monthly_report(app):
 
 
 def bulk():
-    """Everything that reads or writes a whole roster, other than imports."""
+    """What reads a whole large roster, other than imports and exports."""
     for count in (10_000, 100_000):
         with stack() as box:
             app = box.app
@@ -72,11 +72,8 @@ def bulk():
             with measured(app) as cost:
                 app.workspaces.apply([WorkspaceSettings("gym", grace_days=9)], dry_run=True)
             yield f"Preview of a setting, each of {count:,}", cost.per(count)
-            if count > 10_000:  # The emulator takes several minutes over the rest.
-                return
             with measured(app) as cost:
-                credit = app.credits.give_to_all("gym", "closure", 7)
-            yield f"Bulk credit, each of {credit.credited:,}", cost.per(credit.credited)
-            with measured(app) as cost:
-                undone = app.changes.undo("gym", credit.change_id).restored
-            yield f"Undo, each of {undone:,}", cost.per(undone)
+                path = "/workspaces/gym/report?first=2025-01&last=2026-12"
+                reply = box.request("GET", path, grants=["reader:gym"])
+            assert len(reply.json()["items"]) == 24
+            yield f"Report through the API handler, for {count:,}", f"{cost.seconds:.2g} s"
