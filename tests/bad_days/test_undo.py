@@ -246,11 +246,16 @@ def test_repeating_the_undo_of_a_setting_leaves_a_later_choice_alone(app):
 
 
 def test_undoing_an_undo_puts_the_imports_blocks_back(app):
-    cell = '"[{""member_id"":""m"",""reason"":""x"",""since"":""2026-01-04""}]"'
-    header = "membership_id,starts_on,ends_on,member_blocks"
-    change_id = load(app, f"m,2026-01-01,2026-12-31,{cell}", header=header).change_id
+    cell = '"[{""member_id"":""WHO"",""reason"":""x"",""since"":""2026-01-04""}]"'
+    cells = ",".join(cell.replace("WHO", person) for person in ("m", "visitor"))
+    header = "membership_id,starts_on,ends_on,member_blocks,other_blocks"
+    change_id = load(app, f"m,2026-01-01,2026-12-31,{cells}", header=header).change_id
     for is_blocked in (False, True, False):
         change_id = app.changes.undo("gym", change_id).change_id
+        assert [b.member_id for b in app.members.blocks("gym").items] == [
+            "m",
+            "visitor",
+        ] * is_blocked
         assert app.memberships.member_standing("gym", "m").blocked is is_blocked
 
 

@@ -241,7 +241,11 @@ def packs(groups: Sequence[WriteGroup]) -> Iterator[range]:
     """Split groups into packs that each fit one transaction. Yields each pack's indexes."""
     first = actions = characters = 0
     for index, group in enumerate(groups):
-        size = sum(item_size(write.request.get("Item", {})) for write in group)
+        size = sum(
+            item_size(write.request.get(part, {}))
+            for write in group
+            for part in ("Item", "ExpressionAttributeValues")
+        )
         is_full = actions + len(group) > _MAX_ACTIONS or characters + size > _MAX_CHARACTERS
         if index > first and is_full:
             yield range(first, index)

@@ -33,9 +33,13 @@ class DaySales:
 
 def sales(app: Dayroll, tenant_id: str, first: date, last: date) -> list[DaySales]:
     """List each day's sales from its current summary."""
+    app.workspaces.get(tenant_id)
+    return _sales(app, tenant_id, first, last)
+
+
+def _sales(app: Dayroll, tenant_id: str, first: date, last: date) -> list[DaySales]:
     if (last - first).days >= MAX_DAYS:
         raise InvalidInput(f"a report covers at most {MAX_DAYS} days")
-    app.workspaces.get(tenant_id)
     found = {}
     for stage in app.batches.status(tenant_id, first, last):
         if stage.pipeline_stage == summarise.name and stage.current:
@@ -57,7 +61,7 @@ def fleet_sales(app: Dayroll, fleet: Fleet, first: date, last: date) -> dict[str
     with suppress(NotFound):
         bound.update(fleet.tenant_ids(orders.name))
     with ThreadPoolExecutor(_THREADS) as pool:
-        each = pool.map(lambda tenant_id: sales(app, tenant_id, first, last), tenant_ids)
+        each = pool.map(lambda tenant_id: _sales(app, tenant_id, first, last), tenant_ids)
         return {
             tenant_id: days
             for tenant_id, days in zip(tenant_ids, each, strict=True)

@@ -9,6 +9,7 @@ from dayroll.cli import output
 from dayroll.cli.arguments import Limit, Tenant, date_option, read_up_to
 from dayroll.cli.output import counted
 from dayroll.cli.session import Session, actor, command, group
+from dayroll.errors import NotFound
 
 commands = group("Block, look up and erase people.")
 
@@ -28,7 +29,9 @@ def block(
     cli.say(
         done, f"{member} is blocked {f'through {through}' if through else 'until it is lifted'}."
     )
-    if not cli.app.members.get(tenant, member).memberships:
+    try:
+        cli.app.memberships.member_standing(tenant, member)
+    except NotFound:
         output.remark(
             f"No membership covers {member} now; check that this is the person's member id."
         )

@@ -4,8 +4,6 @@ The door check reads these rows, not an index, so that it sees a new membership 
 A link stays after the person leaves a membership, so that an erasure finds them in its history.
 """
 
-from collections.abc import Iterable
-
 from pynamodb.attributes import UnicodeAttribute
 
 from dayroll.aws import rows
@@ -33,6 +31,10 @@ def _blocks_partition(tenant_id: str) -> str:
     return join_key("BLOCKS", tenant_id)
 
 
+def _undone_blocks_partition(tenant_id: str, change_id: str) -> str:
+    return join_key("UNDONE_BLOCKS", tenant_id, change_id)
+
+
 def put_link(tenant_id: str, member_id: str, membership_id: str) -> Write:
     return rows.put(Row(*_key(tenant_id, member_id, membership_id)))
 
@@ -45,6 +47,9 @@ def put_block_if_version(tenant_id: str, block: Block, expected: str | None) -> 
     row = BlockRow(*_key(tenant_id, block.member_id, _BLOCK), format=2, block=block)
     if not block.lifted:
         row.list_pk, row.list_sk = _blocks_partition(tenant_id), block.member_id
+    elif block.change_id:
+        row.list_pk = _undone_blocks_partition(tenant_id, block.change_id)
+        row.list_sk = block.member_id
     return rows.put_if_version(row, expected)
 
 
@@ -64,12 +69,12 @@ def read_person(
     return list(items), Versioned(row.block, row.version) if row else Versioned(None, None)
 
 
-def blocks_of(table: Table, tenant_id: str, member_ids: Iterable[str]) -> list[Block]:
-    """Read these people's blocks, including the lifted ones, which no index lists."""
-    items = table.get_many(_key(tenant_id, member_id, _BLOCK) for member_id in member_ids)
-    return [BlockRow.load(item).block for item in items.values()]
-
-
 def unlifted_blocks(table: Table, tenant_id: str, cursor: str | None, limit: int) -> Page[Block]:
     page = table.query_then_get(Query(_blocks_partition(tenant_id), Index.LIST), cursor, limit)
     return page.map(lambda item: BlockRow.load(item).block)
+
+
+def people_unblocked_by_undo(table: Table, tenant_id: str, change_id: str) -> list[str]:
+    """Return the ids of those whom an import blocked, and undoing it unblocked."""
+    query = Query(_undone_blocks_partition(tenant_id, change_id), Index.LIST)
+    return [query.hit(item).sort_key for item in table.query_all(query)]

@@ -103,9 +103,13 @@ class JournalStore:
 
     def overwrite(self, entries: Iterable[JournalEntry]) -> None:
         """The condition closes the race with an erasure, whose deletes must not be undone."""
+        updates = []
         for entry in entries:
             key = entry_key(entry.tenant_id, entry.subject, entry.position)
-            self._table.commit([rows.update(key, [EntryRow.entry.set(entry)], Row.pk.exists())])
+            updates.append([rows.update(key, [EntryRow.entry.set(entry)], Row.pk.exists())])
+        for update, was_written in zip(updates, self._table.commit_each(updates), strict=True):
+            if not was_written:  # Alone, it raises unless the entry has been deleted.
+                self._table.commit(update)
 
     def committed_under(self, manifest: Manifest) -> list[JournalEntry]:
         """Read a manifest's entries. An entry with another token is a rival writer's."""

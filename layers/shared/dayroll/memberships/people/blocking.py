@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from dayroll.aws.parallel import chunks
 from dayroll.aws.retries import retries
 from dayroll.aws.rows import join_key
 from dayroll.backend import Backend
 from dayroll.memberships import person_store
 from dayroll.memberships.block import Block
-from dayroll.memberships.store import MembershipStore
 from dayroll.outbox.entries import EventType, JournalEntry, new_event
 from dayroll.outbox.store import put_for_writer_to_publish
 from dayroll.paging import MAX_PAGE, every
@@ -103,16 +101,12 @@ def restore_imported_blocks(
 ) -> None:
     """Put back the blocks that undoing an import lifted, and that nobody has changed since."""
 
-    def if_lifted_by_undo(old: Block | None, _: object = None) -> Block | None:
+    def if_lifted_by_undo(old: Block | None, workspace: Workspace) -> Block | None:
         is_as_undone = old and old.lifted and old.change_id == change_id
         return replace(old, lifted=False, actor=actor) if old and is_as_undone else None
 
-    memberships = MembershipStore(backend).every_membership(tenant_id, lambda unreadable: None)
-    for people in chunks((person for m in memberships for person in m.facts.people), MAX_PAGE):
-        for block in filter(
-            if_lifted_by_undo, person_store.blocks_of(backend.table, tenant_id, people)
-        ):
-            write_block(backend, tenant_id, block.member_id, if_lifted_by_undo)
+    for member_id in person_store.people_unblocked_by_undo(backend.table, tenant_id, change_id):
+        write_block(backend, tenant_id, member_id, if_lifted_by_undo)
 
 
 def announce_blocks_again(backend: Backend, workspace: Workspace) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from dayroll.aws.parallel import parallel_map
 from dayroll.aws.retries import retries
 from dayroll.backend import Backend
 from dayroll.clock import check_date
@@ -124,10 +125,14 @@ class Members:
         raise_if_unreadable(stored)
         today = workspace.today(self._backend.clock.now())
         journal = self._backend.outbox.whole_journal
+        journals = parallel_map(
+            lambda name: list(journal(tenant_id, journal_subject(name))),
+            ids,
+            self._backend.aws.workers,
+        )
         covering, histories = [], {}
-        for number, (name, (found, _)) in enumerate(zip(ids, stored, strict=True), 1):
-            entries = list(journal(tenant_id, journal_subject(name)))
-            shown = Disclosure(member_id, name, number, found, entries)
+        for place, (found, _) in enumerate(stored):
+            shown = Disclosure(member_id, ids[place], place + 1, found, journals[place])
             histories[shown.membership_id] = shown.history()
             if isinstance(found, Membership) and member_id in found.facts.people:
                 covering.append(shown.record(views.record(workspace, found, today)))
@@ -150,8 +155,10 @@ class Members:
         """
         ids, _ = self._links_and_block(tenant_id, member_id)
         done: dict[PersonErasure, list[str]] = {outcome: [] for outcome in PersonErasure}
-        for name in ids:
-            done[erase_person_from(self._backend, tenant_id, name, member_id)].append(name)
+        erase = partial(erase_person_from, self._backend, tenant_id, member_id=member_id)
+        outcomes = parallel_map(erase, ids, self._backend.aws.workers)
+        for name, outcome in zip(ids, outcomes, strict=True):
+            done[outcome].append(name)
         for _ in retries(self._backend.clock, "erasing a block"):
             if self._erase_block(tenant_id, member_id):
                 break

@@ -111,8 +111,6 @@ class Changes:
         else:
             lift_imported_blocks(self._backend, workspace, original.change_id, actor)
         apply_recorded(self._backend, record, targets, confirm, progress)
-        if is_redo and targets:  # These may have brought dependants back.
-            restore_imported_blocks(self._backend, tenant_id, original.change_id, actor)
         return report
 
     def _original_of(self, change: BulkChange) -> tuple[BulkChange, bool]:
