@@ -42,10 +42,8 @@ def compared(nothing, bare, starts, **variables):
     rounds = [[seconds(partial(run, words)) for words in commands] for _ in range(15)]
     interpreter, boto3, *others = map(median, zip(*rounds, strict=True))
     for name, taken in zip(starts, others, strict=True):
-        yield (
-            name,
-            f"{(taken - interpreter) / (boto3 - interpreter):.2f} times boto3 with one client",
-        )
+        ratio = (taken - interpreter) / (boto3 - interpreter)
+        yield name, f"{ratio:.2f} times boto3 with one client"
 
 
 def cold():

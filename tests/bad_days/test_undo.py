@@ -252,10 +252,8 @@ def test_undoing_an_undo_puts_the_imports_blocks_back(app):
     change_id = load(app, f"m,2026-01-01,2026-12-31,{cells}", header=header).change_id
     for is_blocked in (False, True, False):
         change_id = app.changes.undo("gym", change_id).change_id
-        assert [b.member_id for b in app.members.blocks("gym").items] == [
-            "m",
-            "visitor",
-        ] * is_blocked
+        blocked = [block.member_id for block in app.members.blocks("gym").items]
+        assert blocked == ["m", "visitor"] * is_blocked
         assert app.memberships.member_standing("gym", "m").blocked is is_blocked
 
 

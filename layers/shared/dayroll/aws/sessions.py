@@ -1,7 +1,6 @@
 """A boto3 session whose first client is quicker to make. Most of that time is spent on files."""
 
 import gzip
-import os
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -39,5 +38,4 @@ def _loader(data_path: str | None) -> Loader:
 
 def _service_names(loader: Loader, type_name: str) -> list[str]:
     """botocore would open every service's folder, only to check that the one asked for exists."""
-    folders = filter(os.path.isdir, loader.search_paths)
-    return [name for folder in folders for name in os.listdir(folder)]
+    return [entry.name for folder in loader.search_paths for entry in Path(folder).glob("*")]
