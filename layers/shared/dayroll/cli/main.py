@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from dayroll import garbage_collection
 from dayroll.cli.exit_status import BAD_INPUT, TROUBLE
 from dayroll.errors import DayrollError, Unavailable, UnreadableRecord
 from dayroll.files.findings import BadFile
@@ -22,8 +23,10 @@ def main() -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):  # So that clean-up runs, as it does on Ctrl-C.
         signal.signal(stop, signal.default_int_handler)
     try:
+        garbage_collection.hold_off()
         from dayroll.cli.commands import root
 
+        garbage_collection.resume()
         try:
             root(prog_name="dayroll")
         finally:

@@ -1,6 +1,5 @@
 """What every Lambda handler does around its work: connect once, log as JSON, report metrics."""
 
-import gc
 import json
 import os
 from abc import ABC, abstractmethod
@@ -13,6 +12,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from dayroll import garbage_collection
 from dayroll.aws.deadlines import deadline
 from dayroll.backend import Backend
 
@@ -46,8 +46,7 @@ class Handler(ABC):
         finally:
             self._emit_metrics(self._backend)
             if is_cold_start:
-                gc.freeze()  # Later collections pass over the modules and clients, which stay.
-                gc.set_threshold(20_000)
+                garbage_collection.resume()
 
     def _time_to_keep(self, context: LambdaContext) -> timedelta:
         """Return how much of the invocation's time must be left when retries end."""
