@@ -32,6 +32,14 @@ def test_a_credit_is_marked_while_a_cancellation_leaves_it_no_day(app):
     assert not enrol(app, "m", "07-01", None, rejoin=True).credits[0].cut_off
 
 
+def test_of_two_credits_before_a_cancellation_the_one_that_gives_days_is_not_marked(app):
+    enrol(app, "m", "06-01", "06-30")
+    app.memberships.cancel("gym", "m", day("07-05"))
+    app.memberships.put_credit("gym", "m", "a", 7)
+    credits = app.memberships.put_credit("gym", "m", "b", 7).credits
+    assert [credit.cut_off for credit in credits] == [False, True]
+
+
 def test_everyone_active_is_credited_once_and_it_can_be_undone(app):
     load(app, *many(3, "2026-06-30"), "former,2025-01-01,2025-12-31")
     assert app.credits.give_to_all("gym", "flood", 14, dry_run=True).credited == 3

@@ -111,11 +111,69 @@ def test_a_household_passes_on_and_no_late_write_takes_it_back(box, app, dependa
     assert app.members.erase("gym", "zelda").passed_on == ["home"]
     assert events(box)[-1]["type"] == "membership.changed" and not events(box, "terminated")
 
-    app.memberships.set_dependants("gym", "home", ["zelda"], issued_at=late)
+    app.memberships.set_dependants("gym", "home", ["bob", "zelda"], issued_at=late)
     home = enrol(app, "home", "07-01", "07-31", member_id="zelda", issued_at=late)
     assert (home.member_id, home.dependants, len(home.terms)) == ("ann", ["bob"], 2)
     assert doors.admitted("gym", ["zelda", "ann", "bob"]) == {"ann", "bob"}
     assert [row for row in everything(box) if "zelda" in row] == []
+
+
+def family(app, *people):
+    rows = (f"home,{person},2026-01-01,2026-12-31" for person in people)
+    return load(app, *rows, header="id,member_id,start,end")
+
+
+def people_of(app):
+    home = app.memberships.get("gym", "home")
+    return [home.member_id, *home.dependants]
+
+
+def test_billing_and_rosters_that_go_on_naming_an_erased_holder_leave_the_heir_covered(box, app):
+    family(app, "zelda", "ann", "bob")
+    app.members.erase("gym", "zelda")
+    box.jump_to(NOON + MINUTE)
+    enrol(app, "home", "07-01", "07-31", member_id="zelda")
+    enrol(app, "home", "08-01", "08-31", member_id="zelda", issued_at=box.now)
+    enrol(app, "home", "09-01", "09-30", member_id="zelda", rejoin=True, issued_at=NOON - MINUTE)
+    family(app, "zelda", "ann", "baby", "bob")
+    assert people_of(app) == ["ann", "baby", "bob"]
+    assert [row for row in everything(box) if "zelda" in row] == []
+
+    enrol(app, "home", "10-01", "10-31", member_id="zelda", rejoin=True)
+    assert people_of(app)[0] == "zelda"
+
+
+def test_a_late_write_applies_without_the_dependant_who_was_erased(app):
+    family(app, "ann", "zelda")
+    app.members.erase("gym", "zelda")
+    enrol(app, "home", "07-01", "07-31", member_id="zelda", issued_at=NOON - MINUTE)
+    app.memberships.set_dependants("gym", "home", ["baby", "zelda"], issued_at=NOON - MINUTE)
+    assert people_of(app) == ["ann", "baby"]
+    app.memberships.set_dependants("gym", "home", ["zelda"])
+    assert people_of(app) == ["ann", "zelda"]
+
+
+def test_an_undo_says_when_someone_whom_the_change_added_has_inherited_the_membership(app):
+    family(app, "zelda")
+    wrong = family(app, "zelda", "intruder")
+    app.members.erase("gym", "zelda")
+    (conflict,) = app.changes.undo("gym", wrong.change_id).conflicts
+    assert "now holds it" in str(conflict)
+
+
+def test_two_erasures_in_one_household_do_not_undo_each_other(box, app):
+    enrol(app, "home", "05-01", "06-30", member_id="ann")
+    app.memberships.set_dependants("gym", "home", ["yoshi", "zelda"])
+
+    def is_rewrite(call):
+        return call.mentions("SET #") and call.mentions("JOURNAL")
+
+    def erase_yoshi(call):
+        someone_else(box).members.erase("gym", "yoshi")
+
+    with wire.intercepted(app, wire.once(is_rewrite, erase_yoshi)):
+        app.members.erase("gym", "zelda")
+    assert [row for row in everything(box) if "zelda" in row or "yoshi" in row] == []
 
 
 def test_a_dependant_who_is_added_during_the_holders_erasure_keeps_the_membership(box, app):

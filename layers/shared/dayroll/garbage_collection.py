@@ -6,12 +6,15 @@ of a cold start.
 
 import gc
 
+_HELD_OFF = 300_000
+
 
 def hold_off() -> None:
-    gc.set_threshold(300_000)
+    gc.set_threshold(_HELD_OFF)
 
 
 def resume() -> None:
-    """Later collections pass over what exists now, which is mostly modules and clients."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+    """End a `hold_off`. Later collections pass over what exists now, which is mostly modules."""
+    if gc.get_threshold()[0] == _HELD_OFF:
+        gc.freeze()
+        gc.set_threshold(50_000)

@@ -38,4 +38,7 @@ def _loader(data_path: str | None) -> Loader:
 
 def _service_names(loader: Loader, type_name: str) -> list[str]:
     """botocore would open every service's folder, only to check that the one asked for exists."""
-    return [entry.name for folder in loader.search_paths for entry in Path(folder).glob("*")]
+    if type_name not in ("service-2", "endpoint-rule-set-1"):  # Every service has these two.
+        return Loader.list_available_services(loader, type_name)
+    names = {entry.name for folder in set(loader.search_paths) for entry in Path(folder).glob("*")}
+    return sorted(name for name in names if "." not in name and not name.startswith("_"))

@@ -240,7 +240,7 @@ def credit(
         if any(c.credit_id == credit_id and c.cut_off for c in record.credits):
             output.remark(
                 f"The credit adds no day, because {membership} is cancelled. It is kept, and "
-                "counts if the cancellation is withdrawn."
+                "counts if the cancellation is withdrawn or they rejoin."
             )
         return
     report = cli.app.credits.give_to_all(

@@ -2,4 +2,4 @@
 
 from dayroll import garbage_collection
 
-garbage_collection.hold_off()  # `base.Handler` resumes it after its first invocation.
+garbage_collection.hold_off()  # `base.Handler` resumes it when it is first invoked.

@@ -32,7 +32,7 @@ class Handler(ABC):
         self._logger: Logger | None = None
 
     def __call__(self, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-        is_cold_start = self._backend is None
+        garbage_collection.resume()
         if self._backend is None:
             if local_stack := os.environ.get("DAYROLL_ENDPOINT_URL"):
                 os.environ["AWS_ENDPOINT_URL"] = local_stack  # Jobs' own clients use it too.
@@ -45,8 +45,6 @@ class Handler(ABC):
                 return self._handle(self._backend, event, context)
         finally:
             self._emit_metrics(self._backend)
-            if is_cold_start:
-                garbage_collection.resume()
 
     def _time_to_keep(self, context: LambdaContext) -> timedelta:
         """Return how much of the invocation's time must be left when retries end."""

@@ -66,13 +66,17 @@ def covered_spans(facts: Facts, grace_days: int) -> list[Span]:
 
 
 def is_credit_cut_off(facts: Facts, credit_id: str) -> bool:
-    """Whether a cancellation makes the covered days the same with a credit as without it."""
+    """Whether a cancellation leaves a credit no day, once those granted before it are spent."""
     if not facts.cancellations:
         return False
-    others = tuple(credit for credit in facts.credits if credit.credit_id != credit_id)
-    covered = covered_spans(facts, 0)
-    is_for_life = bool(covered) and covered[-1].last == NEVER
-    return not is_for_life and covered == covered_spans(replace(facts, credits=others), 0)
+    in_order = sorted(facts.credits, key=lambda credit: (credit.granted_on, credit.credit_id))
+    place = [credit.credit_id for credit in in_order].index(credit_id)
+    without, with_it = (
+        covered_spans(replace(facts, credits=tuple(in_order[:count])), 0)
+        for count in (place, place + 1)
+    )
+    is_for_life = bool(with_it) and with_it[-1].last == NEVER
+    return not is_for_life and with_it == without
 
 
 def rights_ends(covered: list[Span]) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,7 @@ from dayroll.aws.parallel import chunks
 from dayroll.aws.retries import retries
 from dayroll.backend import Backend
 from dayroll.errors import Conflict, NotFound
-from dayroll.memberships import edits, history, ordered_writes, store
+from dayroll.memberships import edits, history, store
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import Cause
 from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
@@ -87,9 +87,10 @@ def erase_person_from(
         erase_membership(backend, tenant_id, membership_id, sole_member=member_id)
         outcome = PersonErasure.ERASED
     else:
-        backend.outbox.rewrite_journal(
-            tenant_id, journal_subject(membership_id), partial(_redact_person, member_id)
-        )
+        subject, redact = journal_subject(membership_id), partial(_redact_person, member_id)
+        for _ in retries(backend.clock, "erasing a person from a history"):
+            if backend.outbox.rewrite_journal(tenant_id, subject, redact):
+                break
         was_holder = old and old.facts.member_id == member_id
         outcome = PersonErasure.PASSED_ON if was_holder else PersonErasure.LEFT
     unlink(backend, tenant_id, membership_id, [member_id])
@@ -99,18 +100,16 @@ def erase_person_from(
 def _without_person(
     membership_id: str, member_id: str, found: Found, moment: Moment
 ) -> Draft | None:
-    """Drop a dependant, or pass a holder's membership to its first dependant.
-
-    The writes are stamped now, so that one issued before the erasure cannot put the person back.
-    """
-    draft, issued = draft_of(found, membership_id), ordered_writes.Issued(None, moment.now)
+    """Drop a dependant, or pass a holder's membership to its first dependant."""
+    draft = draft_of(found, membership_id)
     if member_id not in draft.facts.people or draft.facts.people == {member_id}:
         return None
-    dependants = tuple(name for name in draft.facts.dependants if name != member_id)
-    if draft.facts.member_id == member_id:
-        draft = ordered_writes.set_member(draft, dependants[0], issued)
-        dependants = dependants[1:]
-    return ordered_writes.set_dependants(draft, dependants, issued)
+    people = dict.fromkeys([draft.facts.member_id, *draft.facts.dependants])
+    holder, *dependants = (name for name in people if name != member_id)
+    return draft._replace(
+        facts=replace(draft.facts, member_id=holder, dependants=tuple(dependants)),
+        stamps=draft.stamps.with_person_erased(member_id, moment.now),
+    )
 
 
 def unlink(backend: Backend, tenant_id: str, membership_id: str, people: Iterable[str]) -> None:

@@ -74,8 +74,14 @@ def remove_term(draft: Draft, term_id: str, issued: Issued) -> Draft:
     return _with_term_stamp(draft, facts, term_id, stamp._replace(issued_at=at))
 
 
-def set_member(draft: Draft, member_id: str, issued: Issued) -> Draft:
-    """A tie goes to the id that sorts first."""
+def set_member(draft: Draft, member_id: str, issued: Issued, rejoins: bool) -> Draft:
+    """A tie goes to the id that sorts first.
+
+    Billing goes on naming a holder who was erased, so only a later rejoin brings them back.
+    """
+    erased_at = draft.stamps.erasure_of(draft.facts, member_id)
+    if erased_at and not (rejoins and issued.stamp(erased_at) > erased_at):
+        return draft
     stored_at = draft.stamps.member_id
     at = issued.stamp(stored_at)
     if at < stored_at or (at == stored_at and member_id >= draft.facts.member_id):
@@ -85,7 +91,12 @@ def set_member(draft: Draft, member_id: str, issued: Issued) -> Draft:
 
 
 def set_dependants(draft: Draft, ids: tuple[str, ...], issued: Issued) -> Draft:
-    """A tie goes to the fewer people, and then to those who sort first."""
+    """A tie goes to the fewer people, and then to those who sort first.
+
+    Whoever was erased after the write was issued is left out of it.
+    """
+    erasures = {name: draft.stamps.erasure_of(draft.facts, name) or UNSTAMPED for name in ids}
+    ids = tuple(name for name, at in erasures.items() if issued.stamp(at) > at)
     stored, stored_at = draft.facts.dependants, draft.stamps.dependants
     at = issued.stamp(stored_at)
     if at < stored_at or (at == stored_at and (len(ids), ids) >= (len(stored), stored)):

@@ -63,7 +63,7 @@ class Memberships(MembershipReads):
         def edit(draft: Draft, issued: Issued, moment: Moment) -> Draft:
             draft = ordered_writes.put_term(draft, term, issued)
             if member_id is not None:
-                draft = ordered_writes.set_member(draft, member_id, issued)
+                draft = ordered_writes.set_member(draft, member_id, issued, rejoin)
             return draft._replace(awaits_term=False)
 
         cause = Cause("put_term", actor, term._asdict() | member)

@@ -1,7 +1,8 @@
 """When the writes behind a membership's facts were issued. `ordered_writes.py` compares them."""
 
+import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
@@ -56,6 +57,17 @@ class Stamps:
     erased_at: datetime = UNSTAMPED  # If this id was once erased, writes issued before are refused.
     # No import with overwrite has given a later stamp than this, so a later one is a write's.
     overwritten_at: datetime = UNSTAMPED
+    # When each person was erased from this membership, by a digest of their id.
+    erased_people: Mapping[str, datetime] = field(default_factory=dict)
+
+    def with_person_erased(self, member_id: str, now: datetime) -> "Stamps":
+        return replace(self, erased_people={**self.erased_people, _digest(member_id): now})
+
+    def erasure_of(self, facts: Facts, member_id: str) -> datetime | None:
+        """Return when a person was erased from this membership, unless it covers them again."""
+        if not self.erased_people or member_id in facts.people:
+            return None
+        return self.erased_people.get(_digest(member_id))
 
     def of_term(self, facts: Facts, term_id: str) -> TermStamp:
         is_stored = term_id in facts.removed or facts.term(term_id)
@@ -65,3 +77,7 @@ class Stamps:
 
 
 NO_STAMPS = Stamps()
+
+
+def _digest(member_id: str) -> str:
+    return hashlib.sha256(member_id.encode()).hexdigest()[:16]

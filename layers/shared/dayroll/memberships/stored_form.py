@@ -83,6 +83,7 @@ class _StoredStamps(_Struct):
     log: tuple[CancellationWrite, ...] = ()
     cancellation_before: _StoredCancellation | None = None
     earlier_before: tuple[date, ...] = ()
+    erased_people: dict[str, int] = {}
 
 
 class _StoredMembership(_Struct):
@@ -201,6 +202,7 @@ def _pack_stamps(stamps: Stamps, ids: Sequence[str]) -> _StoredStamps:
         log=log.writes,
         cancellation_before=_pack_cancellation(before, ids) if before else None,
         earlier_before=log.earlier_before,
+        erased_people={digest: _micros(at) for digest, at in stamps.erased_people.items()},
     )
 
 
@@ -229,6 +231,7 @@ def _unpack_stamps(stored: _StoredStamps, ids: Sequence[str]) -> Stamps:
         older_terms=_instant(stored.older_terms),
         erased_at=_instant(stored.erased_at),
         overwritten_at=_instant(stored.overwritten_at),
+        erased_people={digest: _instant(at) for digest, at in stored.erased_people.items()},
     )
 
 

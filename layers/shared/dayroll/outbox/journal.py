@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import partial
 
+from dayroll.aws.rows import Item
 from dayroll.aws.table import Table
 from dayroll.outbox import store
 from dayroll.outbox.entries import Event, JournalEntry
@@ -60,7 +61,17 @@ class Journal:
 
     def rewrite_journal(
         self, tenant_id: str, subject: str, rewrite: Callable[[JournalEntry], JournalEntry]
-    ) -> None:
-        """Alter a subject's entries in place. An unpublished one stays unpublished."""
-        entries = self.whole_journal(tenant_id, subject)
-        self._store.overwrite(new for entry in entries if (new := rewrite(entry)) != entry)
+    ) -> bool:
+        """Alter a subject's readable entries in place. An unpublished one stays unpublished.
+
+        Returns False if one changed meanwhile, and the call must be repeated.
+        """
+
+        def read(cursor: str | None) -> Page[tuple[Item, JournalEntry]]:
+            page = self._store.of_subject(tenant_id, subject, cursor, None)
+            return page.map(lambda item: (item, store.load(item)))
+
+        stored = every(read, on_unreadable=log.warning)
+        return self._store.replace_if_unchanged(
+            (item, new) for item, entry in stored if (new := rewrite(entry)) != entry
+        )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from pynamodb.attributes import UnicodeAttribute
+from pynamodb.expressions.operand import Path
 
 from dayroll.aws import rows
 from dayroll.aws.queries import Index, Query
@@ -101,15 +102,16 @@ class JournalStore:
             [[rows.update(key, leave_wake_index, Row.pk.exists())] for key in keys]
         )
 
-    def overwrite(self, entries: Iterable[JournalEntry]) -> None:
-        """The condition closes the race with an erasure, whose deletes must not be undone."""
-        updates = []
-        for entry in entries:
-            key = entry_key(entry.tenant_id, entry.subject, entry.position)
-            updates.append([rows.update(key, [EntryRow.entry.set(entry)], Row.pk.exists())])
-        for update, was_written in zip(updates, self._table.commit_each(updates), strict=True):
-            if not was_written:  # Alone, it raises unless the entry has been deleted.
-                self._table.commit(update)
+    def replace_if_unchanged(self, changes: Iterable[tuple[Item, JournalEntry]]) -> bool:
+        """Replace each item's entry, and return whether all were still as they had been read.
+
+        The condition closes the race between two erasures, neither of which may undo the other.
+        """
+        updates = [
+            [rows.update(Key.of(old), [EntryRow.entry.set(new)], Path("entry") == old["entry"])]
+            for old, new in changes
+        ]
+        return all(self._table.commit_each(updates))
 
     def committed_under(self, manifest: Manifest) -> list[JournalEntry]:
         """Read a manifest's entries. An entry with another token is a rival writer's."""

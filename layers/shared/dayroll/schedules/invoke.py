@@ -18,10 +18,7 @@ from dayroll.schedules.lease import Lease, LeaseLost
 from dayroll.schedules.leftover_batches import fail_leftover_batches
 from dayroll.schedules.machine import Transition
 from dayroll.schedules.messages import Wakeup
-from dayroll.schedules.outcomes import (
-    PassedOver,
-    Succeeded,
-)
+from dayroll.schedules.outcomes import PassedOver, Succeeded
 from dayroll.schedules.run import MIN_STAGE_TIME
 from dayroll.schedules.schedule import Schedule, ScheduleState
 from dayroll.schedules.stage_caller import StageCaller

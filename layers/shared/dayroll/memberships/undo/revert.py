@@ -57,9 +57,16 @@ def revert(membership: Membership, trail: Trail) -> tuple[Draft, list[str]]:
                 conflicts[name] = f"its {name} is in a later import too, and is kept"
             elif now.value == after.value and not _was_written_again(name, now, after, stamps):
                 held[name] = before
+            elif name == "dependants" and _adds(membership.facts.member_id, before, after):
+                conflicts[name] = "a dependant whom the change added now holds it, and is kept"
             elif before.value not in (after.value, now.value):
-                conflicts[name] = f"its {name} was written after the change, and is kept"
+                what = "list of dependants" if name == "dependants" else name
+                conflicts[name] = f"its {what} was written after the change, and is kept"
     return Draft(*parts.from_parts(held, membership.facts, stamps)), list(conflicts.values())
+
+
+def _adds(member_id: str, before: Part, after: Part) -> bool:
+    return member_id in (after.value or ()) and member_id not in (before.value or ())
 
 
 def _dates(term: dict[str, Any] | None) -> object:
