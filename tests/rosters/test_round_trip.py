@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from dayroll import BadFile, DayrollError
+from dayroll import BadFile, ConfirmationNeeded, DayrollError
 from tests.rosters.test_import_export import WITH_STATUS, export
 from tests.support.doors import Doors
 from tests.support.scenes import at, day, enrol, load, roster
@@ -158,3 +158,28 @@ def test_an_export_with_no_row_to_carry_a_block_names_it(app):
     app.members.block("gym", "stranger", reason="theft")
     (left_out,) = app.rosters.export("gym", io.StringIO())
     assert "'stranger'" in left_out
+
+
+def test_blocks_are_previewed_and_confirmed_in_an_import_and_its_undo(app):
+    names = [f"m{n:02}" for n in range(21)]
+    load(app, *(f"{name},2026-01-01,2026-12-31" for name in names), "gone,2025-01-01,2025-12-31")
+    move(app)
+    app.workspaces.change("copy", brake_percent=20)
+    for person in (*names[:20], "gone", "stranger"):
+        app.members.block("gym", person, reason="theft")
+    file = roster(export(app), "copy")
+
+    (preview,) = app.rosters.load(file, dry_run=True)
+    assert (preview.blocks_added, preview.effect.loses) == (22, names[:20])
+    with pytest.raises(ConfirmationNeeded):
+        app.rosters.load(file)
+    (done,) = app.rosters.load(file, confirm=True)
+    assert app.rosters.load(file)[0].blocks_added == 0
+
+    undo = app.changes.undo("copy", done.change_id, dry_run=True)
+    assert (undo.blocks_lifted, undo.effect.gains) == (22, names[:20])
+    undo = app.changes.undo("copy", done.change_id)
+    redo = app.changes.undo("copy", undo.change_id, dry_run=True)
+    assert (redo.blocks_restored, redo.effect.loses) == (22, names[:20])
+    with pytest.raises(ConfirmationNeeded):
+        app.changes.undo("copy", undo.change_id)

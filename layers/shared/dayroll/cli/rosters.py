@@ -82,6 +82,8 @@ def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
     output.remark(f"By the date in {where}: {counts or 'no memberships'}.")
     if denied := sum(report.rows_denied_by_status for report in reports):
         output.remark(f"The status column denies the rights of {counted(denied, 'row')}.")
+    if blocks := sum(report.blocks_added for report in reports):
+        output.remark(f"The file adds {counted(blocks, 'block')}, which the door obeys at once.")
     if uneven := [name for report in reports for name in report.uneven_household_ids]:
         output.remark(
             f"In {counted(len(uneven), 'household')} ({first_few(uneven)}), people's own dates or "

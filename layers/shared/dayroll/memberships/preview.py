@@ -1,11 +1,17 @@
 """Working out who gains and loses rights by a bulk change, before it is made."""
 
+from collections.abc import Iterable
 from datetime import date
 
+from dayroll.aws.parallel import chunks
 from dayroll.backend import Backend
 from dayroll.memberships import store
+from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Facts
+from dayroll.memberships.membership import Membership
+from dayroll.memberships.person_store import read_person
 from dayroll.memberships.standing import ENTITLED, Timeline
+from dayroll.paging import MAX_PAGE
 from dayroll.workspaces.rights_effect import RightsEffect, enough_to_absorb
 from dayroll.workspaces.workspace import Workspace
 
@@ -23,6 +29,42 @@ def add_to_effect(
         effect.gains.append(membership_id)
     if before - after:
         effect.loses.append(membership_id)
+
+
+def add_new_blocks_to_effect(
+    backend: Backend, workspace: Workspace, effect: RightsEffect, blocks: Iterable[Block]
+) -> None:
+    """List as losing rights each membership that today admits a person about to be blocked."""
+    admitting = _memberships_admitting(backend, workspace, blocks)
+    effect.loses += sorted(admitting.difference(effect.loses))
+
+
+def add_lifted_blocks_to_effect(
+    backend: Backend, workspace: Workspace, effect: RightsEffect, blocks: Iterable[Block]
+) -> None:
+    """List as gaining rights each membership that will admit a person once their block is lifted.
+
+    Call this after the changes to memberships are in `effect`, as one that loses admits no one.
+    """
+    admitting = _memberships_admitting(backend, workspace, blocks)
+    effect.gains += sorted(admitting.difference(effect.gains, effect.loses))
+
+
+def _memberships_admitting(
+    backend: Backend, workspace: Workspace, blocks: Iterable[Block]
+) -> set[str]:
+    """Return the ids of the memberships that give rights today to someone whom a block refuses."""
+    tenant_id, today = workspace.tenant_id, workspace.today(backend.clock.now())
+    people = {block.member_id for block in blocks if block.refuses(today, today)}
+    linked = {
+        name for person in people for name in read_person(backend.table, tenant_id, person)[0]
+    }
+    return {
+        found.membership_id
+        for chunk in chunks(linked, MAX_PAGE)
+        for found, _ in store.MembershipStore(backend).read(tenant_id, chunk)[1]
+        if isinstance(found, Membership) and people & who_has_rights(workspace, found.facts, today)
+    }
 
 
 def weigh(backend: Backend, workspace: Workspace, effect: RightsEffect) -> None:

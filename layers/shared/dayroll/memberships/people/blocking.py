@@ -1,6 +1,6 @@
 """Writing a person's block together with its event."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -80,10 +80,41 @@ def add_imported_block(backend: Backend, change: BulkChange, block: Block) -> No
     )
 
 
+def blocks_to_import(backend: Backend, tenant_id: str, stated: Iterable[Block]) -> list[Block]:
+    """Return those of a file's blocks that an import would add, one for each person."""
+    by_person = {block.member_id: block for block in stated}
+    return [
+        block
+        for block in by_person.values()
+        if may_import_over(_stored_block(backend, tenant_id, block.member_id))
+    ]
+
+
+def blocks_to_lift(backend: Backend, workspace: Workspace, change_id: str) -> list[Block]:
+    """Return the blocks that an import made and that nobody has changed since."""
+    return [block for block in blocks_in_force(backend, workspace) if block.change_id == change_id]
+
+
+def blocks_to_restore(backend: Backend, tenant_id: str, change_id: str) -> list[Block]:
+    """Return the blocks that undoing an import lifted, as they would be once put back."""
+    people = person_store.people_unblocked_by_undo(backend.table, tenant_id, change_id)
+    stored = (_stored_block(backend, tenant_id, member_id) for member_id in people)
+    return [block for old in stored if (block := _restored(old, change_id))]
+
+
+def _stored_block(backend: Backend, tenant_id: str, member_id: str) -> Block | None:
+    return person_store.read_person(backend.table, tenant_id, member_id)[1].value
+
+
+def _restored(old: Block | None, change_id: str, actor: str | None = None) -> Block | None:
+    is_as_undone = old and old.lifted and old.change_id == change_id
+    return replace(old, lifted=False, actor=actor) if old and is_as_undone else None
+
+
 def lift_imported_blocks(
-    backend: Backend, workspace: Workspace, change_id: str, actor: str | None
+    backend: Backend, tenant_id: str, change_id: str, blocks: Iterable[Block], actor: str | None
 ) -> None:
-    """Lift the blocks that an import made and that nobody has changed since."""
+    """Lift what `blocks_to_lift` returned, except any that someone has changed since."""
 
     def lift_if_unchanged(old: Block | None, workspace: Workspace) -> Block | None:
         if not old or old.lifted or old.change_id != change_id:
@@ -91,22 +122,18 @@ def lift_imported_blocks(
         # Unlike `lift`, this keeps `change_id`, so that a later import may block the person again.
         return replace(old, lifted=True, actor=actor)
 
-    for block in blocks_in_force(backend, workspace):
-        if block.change_id == change_id:
-            write_block(backend, workspace.tenant_id, block.member_id, lift_if_unchanged)
+    for block in blocks:
+        write_block(backend, tenant_id, block.member_id, lift_if_unchanged)
 
 
 def restore_imported_blocks(
-    backend: Backend, tenant_id: str, change_id: str, actor: str | None
+    backend: Backend, tenant_id: str, change_id: str, blocks: Iterable[Block], actor: str | None
 ) -> None:
-    """Put back the blocks that undoing an import lifted, and that nobody has changed since."""
-
-    def if_lifted_by_undo(old: Block | None, workspace: Workspace) -> Block | None:
-        is_as_undone = old and old.lifted and old.change_id == change_id
-        return replace(old, lifted=False, actor=actor) if old and is_as_undone else None
-
-    for member_id in person_store.people_unblocked_by_undo(backend.table, tenant_id, change_id):
-        write_block(backend, tenant_id, member_id, if_lifted_by_undo)
+    """Put back what `blocks_to_restore` returned, except any that someone has changed since."""
+    for block in blocks:
+        write_block(
+            backend, tenant_id, block.member_id, lambda old, _: _restored(old, change_id, actor)
+        )
 
 
 def announce_blocks_again(backend: Backend, workspace: Workspace) -> None:

@@ -6,11 +6,17 @@ from functools import partial
 from dayroll.backend import Backend
 from dayroll.errors import InvalidInput, UnreadableRecord
 from dayroll.files.findings import Findings, answer
+from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.history import Cause
 from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
-from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
+from dayroll.memberships.preview import (
+    add_new_blocks_to_effect,
+    add_to_effect,
+    weigh,
+    who_has_rights,
+)
 from dayroll.memberships.recorded_changes import Target, revision_of
 from dayroll.memberships.roster.households import with_stored_holder
 from dayroll.memberships.roster.merge import Merged, MergeRules, merge
@@ -72,8 +78,10 @@ class Comparison:
                 targets.append(Target(change, revision_of(found)))
         return targets
 
-    def finished_report(self) -> ImportReport:
+    def finished_report(self, new_blocks: list[Block]) -> ImportReport:
+        self.report.blocks_added = len(new_blocks)
         if self._workspace:
+            add_new_blocks_to_effect(self._backend, self._workspace, self.report.effect, new_blocks)
             weigh(self._backend, self._workspace, self.report.effect)
         return self.report
 

@@ -64,6 +64,7 @@ class ImportReport:
     `rows_denied_by_status` counts the rows whose status took away rights that their dates gave.
     `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
     `uneven_household_ids` lists the households whose people's own rows differ.
+    `blocks_added` counts the people whom the file blocks and who were not blocked before.
     `change_id` is for `app.changes.undo`; it is None in a dry run, or if nothing was written.
     """
 
@@ -79,3 +80,4 @@ class ImportReport:
     effect: RightsEffect = field(default_factory=RightsEffect)
     change_id: str | None = None
     uneven_household_ids: list[str] = field(default_factory=list)
+    blocks_added: int = 0

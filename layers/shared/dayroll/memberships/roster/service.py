@@ -17,8 +17,11 @@ from dayroll.files.options import FileOptions
 from dayroll.files.writing import write_csv
 from dayroll.memberships import store
 from dayroll.memberships.block import Block
-from dayroll.memberships.people.blocking import add_imported_block, blocks_in_force, may_import_over
-from dayroll.memberships.person_store import read_person
+from dayroll.memberships.people.blocking import (
+    add_imported_block,
+    blocks_in_force,
+    blocks_to_import,
+)
 from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded, term_digest
 from dayroll.memberships.roster.export import EXPORT_HEADER, export_rows
 from dayroll.memberships.roster.records import ImportReport, LocalRules, Roster
@@ -82,34 +85,27 @@ class Rosters:
         from dayroll.memberships.roster.comparison import Comparison
 
         findings = Findings()
-        todo: list[tuple[ImportReport, list[Target]]] = []
+        todo: list[tuple[ImportReport, list[Target], list[Block]]] = []
         for tenant_id, memberships in roster.tenants.items():
             comparison = Comparison(self._backend, tenant_id, roster, findings, overwrite, actor)
             targets: list[Target] = []
             for chunk in chunks(memberships.values(), CHUNK):
                 targets += (differing := comparison.targets(chunk))
                 progress(len(chunk) - (0 if dry_run else len(differing)))
-            todo.append((comparison.finished_report(), targets))
+            stated = (block for m in memberships.values() for block in m.blocks)
+            blocks = blocks_to_import(self._backend, tenant_id, stated)
+            todo.append((comparison.finished_report(blocks), targets, blocks))
         findings.refuse_if_any()
+        reports = [report for report, _, _ in todo]
         if not dry_run:
-            require_confirmation({report.tenant_id: report.effect for report, _ in todo}, confirm)
-            for report, targets in todo:
-                blocks = self._new_blocks(roster, report.tenant_id)
+            require_confirmation({report.tenant_id: report.effect for report in reports}, confirm)
+            for report, targets, blocks in todo:
                 if record := self._record(roster, report, bool(targets or blocks), actor):
                     report.change_id = record.change_id
                     for block in blocks:  # Blocks go first, so that nobody is let in meanwhile.
                         add_imported_block(self._backend, record, block)
                     apply_recorded(self._backend, record, targets, confirm, progress)
-        return [report for report, _ in todo]
-
-    def _new_blocks(self, roster: Roster, tenant_id: str) -> list[Block]:
-        stated = {b.member_id: b for m in roster.tenants[tenant_id].values() for b in m.blocks}
-        table = self._backend.table
-        return [
-            b
-            for name, b in stated.items()
-            if may_import_over(read_person(table, tenant_id, name)[1].value)
-        ]
+        return reports
 
     def _record(
         self, roster: Roster, report: ImportReport, has_edits: bool, actor: str | None

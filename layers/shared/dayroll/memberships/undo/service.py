@@ -10,9 +10,20 @@ from dayroll.errors import InvalidInput, UnreadableRecord
 from dayroll.memberships.events import journal_subject
 from dayroll.memberships.history import Cause, from_journal_entry
 from dayroll.memberships.membership import Found, Membership
-from dayroll.memberships.people.blocking import lift_imported_blocks, restore_imported_blocks
+from dayroll.memberships.people.blocking import (
+    blocks_to_lift,
+    blocks_to_restore,
+    lift_imported_blocks,
+    restore_imported_blocks,
+)
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
-from dayroll.memberships.preview import add_to_effect, weigh, who_has_rights
+from dayroll.memberships.preview import (
+    add_lifted_blocks_to_effect,
+    add_new_blocks_to_effect,
+    add_to_effect,
+    weigh,
+    who_has_rights,
+)
 from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
 from dayroll.memberships.stamps import NO_STAMPS
 from dayroll.memberships.store import MembershipStore
@@ -37,6 +48,8 @@ class UndoReport:
     """What undoing the change `undoes` did, or in a dry run would do.
 
     `restored` counts memberships or settings. `change_id` is the undo's own id, if it has one.
+    `blocks_lifted` counts the blocks that an import had added, and `blocks_restored` those that an
+    earlier undo had lifted.
     """
 
     undoes: str
@@ -44,6 +57,8 @@ class UndoReport:
     restored: int = 0
     conflicts: list[UndoConflict] = field(default_factory=list)
     effect: RightsEffect = field(default_factory=RightsEffect)
+    blocks_lifted: int = 0
+    blocks_restored: int = 0
 
 
 class Changes:
@@ -95,6 +110,15 @@ class Changes:
             targets += found
             progress(len(chunk) - (0 if dry_run else len(found)))
         report.restored = len(targets)
+        original, is_redo = self._original_of(change)
+        if is_redo:
+            blocks = blocks_to_restore(self._backend, tenant_id, original.change_id)
+            report.blocks_restored = len(blocks)
+            add_new_blocks_to_effect(self._backend, workspace, report.effect, blocks)
+        else:
+            blocks = blocks_to_lift(self._backend, workspace, original.change_id)
+            report.blocks_lifted = len(blocks)
+            add_lifted_blocks_to_effect(self._backend, workspace, report.effect, blocks)
         weigh(self._backend, workspace, report.effect)
         if dry_run:
             return report
@@ -105,11 +129,10 @@ class Changes:
                 tenant_id, ChangeKind.UNDO, actor, counts=counts, undoes=change_id
             )
         report.change_id = record.change_id
-        original, is_redo = self._original_of(change)
         if is_redo:  # The blocks go back before the rights do, so that no one gets in between.
-            restore_imported_blocks(self._backend, tenant_id, original.change_id, actor)
+            restore_imported_blocks(self._backend, tenant_id, original.change_id, blocks, actor)
         else:
-            lift_imported_blocks(self._backend, workspace, original.change_id, actor)
+            lift_imported_blocks(self._backend, tenant_id, original.change_id, blocks, actor)
         apply_recorded(self._backend, record, targets, confirm, progress)
         return report
 
