@@ -183,3 +183,44 @@ def test_blocks_are_previewed_and_confirmed_in_an_import_and_its_undo(app):
     assert (redo.blocks_restored, redo.effect.loses) == (22, names[:20])
     with pytest.raises(ConfirmationNeeded):
         app.changes.undo("copy", undo.change_id)
+
+
+def resaved(text, cells):
+    """Replace whole cells, as a spreadsheet does."""
+    rows = ([cells.get(cell, cell) for cell in row] for row in csv.reader(text.splitlines()))
+    csv.writer(out := io.StringIO()).writerows(rows)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%y", "%Y-%m-%d 00:00:00"])
+def test_term_ids_that_a_spreadsheet_respelt_as_dates_name_the_same_terms(app, spelling):
+    load(app, *(f"{name},2026-01-02,2026-12-31" for name in ("plain", "moved", "removed")))
+    enrol(app, "moved", "02-03", "12-31", term="2026-01-02")
+    app.memberships.remove_term("gym", "removed", "2026-01-02")
+    enrol(app, "own", "01-02", "12-31", term=day("01-02").strftime(spelling))
+    text = export(app)
+    respelt = {str(d): d.strftime(spelling) for d in map(day, ("01-02", "02-03", "12-31"))}
+    assert roster(resaved(text, respelt)).tenants == roster(text).tenants
+
+
+@pytest.mark.parametrize("field", ["membership_id", "member_id", "term_id"])
+def test_an_id_that_a_spreadsheet_changed_is_refused(app, field):
+    changes = {"00777": "777", "1E5": "100000", "3-4": "04-Mar", "MAR1": "01-Mar"}
+    changes["1234567890123456789"] = "1234567890123450000"
+    for n, name in enumerate(changes):
+        ids = {"membership_id": f"m{n}", "member_id": "p", "term_id": "t", field: name}
+        enrol(
+            app,
+            ids["membership_id"],
+            "01-01",
+            "12-31",
+            term=ids["term_id"],
+            member_id=ids["member_id"],
+        )
+    text = export(app)
+    assert {row[field] for row in csv.DictReader(text.splitlines())} == set(changes)
+    for name, changed in changes.items():
+        with pytest.raises(BadFile, match=f"{field} '{changed}' was exported as '{name}'"):
+            roster(resaved(text, {name: changed}))
+    mended = roster(resaved(text, {"00777": "777"}), leading_zeros="same")
+    assert mended.tenants == roster(text).tenants

@@ -87,7 +87,7 @@ def whole_number(what: str, text: str) -> int:
 
 
 def marked_as_text(text: str) -> str:
-    """Put ' before text that would be taken for a formula, an error or a rounded number."""
+    """Put ' before text that would be taken for a formula, an error or a number like 4E+15."""
     return f"'{text}" if _needs_mark(text) else text
 
 

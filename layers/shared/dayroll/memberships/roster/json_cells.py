@@ -40,6 +40,7 @@ class _StatedNotes(msgspec.Struct, omit_defaults=True):
     reopened_through: date | None = None
     removed_starts: tuple[date, ...] = ()
     term_corrected: bool = False
+    ids: dict[str, str] = {}  # Copies of the ids that a spreadsheet may respell, by field.
 
 
 def list_cell(values: Sequence[object]) -> str | None:
@@ -52,12 +53,16 @@ def blocks_cell(blocks: Sequence[Block]) -> str | None:
     )
 
 
-def import_state_cell(notes: ImportNotes, term_id: str) -> str | None:
+def import_state_cell(notes: ImportNotes, term_id: str, id_copies: dict[str, str]) -> str | None:
     is_corrected = term_id in notes.corrected_terms
     stated = _StatedNotes(
-        notes.denied_on, notes.reopened_through, notes.removed_starts, is_corrected
+        notes.denied_on, notes.reopened_through, notes.removed_starts, is_corrected, id_copies
     )
     return None if stated == _StatedNotes() else msgspec.json.encode(stated).decode()
+
+
+def parse_id_copies(cell: str | None) -> dict[str, str]:
+    return _parse("import_state", cell, _StatedNotes).ids
 
 
 def parse_import_state(cell: str | None, term_id: str | None) -> ImportNotes:

@@ -18,6 +18,7 @@ from dayroll.memberships.facts import Credit, Freeze, Term
 from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.roster import json_cells
 from dayroll.memberships.roster.columns import EXPORT_FIELDS, JSON_FIELDS, is_export
+from dayroll.memberships.roster.exported_ids import id_as_exported, is_respelt_default_term_id
 from dayroll.memberships.roster.records import LocalRules
 from dayroll.memberships.roster.status_words import (
     STATUS_FIELDS,
@@ -69,6 +70,7 @@ class _Details(NamedTuple):
     status: StatedStatus
     exported: Exported
     questions: tuple[Question, ...]
+    id_copies: Mapping[str, str]
 
 
 NOT_EXPORTED = Exported()
@@ -103,6 +105,7 @@ class RowReader:
         self._layout, self._dates, self._findings = layout, dates, findings
         self._rules_of, self._statuses = rules_of, StatusReader(options)
         self._default_tenant, self._is_export = default_tenant, is_export(layout)
+        self._leading_zeros = options.leading_zeros
         self._status_fields = [field for field in STATUS_FIELDS if field in layout.fields]
         self._detail_fields = ["tenant_id", *(_DETAIL_FIELDS & layout.fields.keys())]
         self._has_export_fields = not layout.fields.keys().isdisjoint(EXPORT_FIELDS + JSON_FIELDS)
@@ -157,15 +160,22 @@ class RowReader:
         details = self._details(detail_cells)
         if isinstance(details, str):
             return details
-        tenant, starts_on, ends_on, status, exported, questions = details
+        tenant, starts_on, ends_on, status, exported, questions, id_copies = details
         for question in questions:
             self._findings.add(question, number)
         term = self._term(starts_on, ends_on, grace_days, plan, exported)
+        membership, member = (
+            self._membership_id(membership_id),
+            self._optional_id("member_id", member_id),
+        )
+        if id_copies:
+            membership = id_as_exported("membership_id", membership, id_copies, self._leading_zeros)
+            member = member and id_as_exported("member_id", member, id_copies, self._leading_zeros)
         return RosterRow(
             number,
             tenant,
-            self._membership_id(membership_id),
-            self._optional_id("member_id", member_id),
+            membership,
+            member,
             person.casefold() if person and not is_blank(person) else "",
             term,
             status,
@@ -180,7 +190,10 @@ class RowReader:
         status_cells = tuple([cells[field] for field in self._status_fields])
         if status_cells and self._status(status_cells, None, rules)[0].meaning is FileStatus.SKIP:
             return _SKIPPED_BY_STATUS
-        exported = self._exported(cells) if self._has_export_fields else NOT_EXPORTED
+        id_copies = json_cells.parse_id_copies(_optional("import_state", cells.get("import_state")))
+        term_id = self._optional_id("term_id", cells.get("term_id"))
+        term_id = term_id and id_as_exported("term_id", term_id, id_copies, self._leading_zeros)
+        exported = self._exported(cells, term_id) if self._has_export_fields else NOT_EXPORTED
         start, end = cells.get("starts_on"), cells.get("ends_on")
         if exported.is_removed:
             dates = self._dates.read(start, start, rules) if exported.rejoin else None
@@ -189,10 +202,21 @@ class RowReader:
         if isinstance(dates, str):
             return dates
         starts_on, ends_on, questions = dates or (rules.today, None, ())
+        may_be_default_id = (
+            self._is_export and "term_id" not in id_copies and term_id != str(starts_on)
+        )
+        if (
+            may_be_default_id
+            and dates
+            and is_respelt_default_term_id(cells["term_id"], cells["starts_on"], starts_on)
+        ):
+            exported = self._exported(cells, starts_on.isoformat())
         status, status_questions = self._status(status_cells, starts_on, rules)
         if status.meaning is FileStatus.SKIP:  # Some statuses depend on the row's start.
             return _SKIPPED_BY_STATUS
-        return _Details(tenant, starts_on, ends_on, status, exported, questions + status_questions)
+        return _Details(
+            tenant, starts_on, ends_on, status, exported, questions + status_questions, id_copies
+        )
 
     def _read_term(
         self,
@@ -256,7 +280,7 @@ class RowReader:
             return None
         return check_id(field, as_id(field, cell, self._is_export))
 
-    def _exported(self, cells: Mapping[str, str]) -> Exported:
+    def _exported(self, cells: Mapping[str, str], term_id: str | None) -> Exported:
         def text(field: str) -> str:
             return _optional(field, cells.get(field))
 
@@ -264,7 +288,6 @@ class RowReader:
             parts = text(field).split("&")
             return tuple(filter(None, (self._dates.optional(field, p.strip()) for p in parts)))
 
-        term_id = self._optional_id("term_id", cells.get("term_id"))
         return Exported(
             term_id,
             bool(term_id and as_flag(text("term_removed"))),
