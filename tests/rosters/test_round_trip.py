@@ -224,3 +224,15 @@ def test_an_id_that_a_spreadsheet_changed_is_refused(app, field):
             roster(resaved(text, {name: changed}))
     mended = roster(resaved(text, {"00777": "777"}), leading_zeros="same")
     assert mended.tenants == roster(text).tenants
+
+
+def test_a_move_counts_those_whom_only_the_old_workspaces_amnesty_held(app):
+    load(
+        app,
+        "held,2026-01-01,2026-05-31",
+        "paid,2026-01-01,2026-12-31",
+        "gone,2025-01-01,2025-12-31",
+    )
+    app.amnesties.start("gym", day("06-30"), starts_on=day("06-01"), reason="billing is down")
+    assert app.rosters.load(roster(export(app)))[0].entitled_only_in_file == 0
+    assert move(app).entitled_only_in_file == 1

@@ -82,6 +82,12 @@ def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
     output.remark(f"By the date in {where}: {counts or 'no memberships'}.")
     if denied := sum(report.rows_denied_by_status for report in reports):
         output.remark(f"The status column denies the rights of {counted(denied, 'row')}.")
+    if without_rights := sum(report.entitled_only_in_file for report in reports):
+        output.remark(
+            f"The file marks as entitled {counted(without_rights, 'membership')} with no rights "
+            "here today. Amnesties, the brake's holds and grace days are the workspace's, and are "
+            "not in the file. Unless the file is just old, start an amnesty or set the grace days."
+        )
     if blocks := sum(report.blocks_added for report in reports):
         output.remark(f"The file adds {counted(blocks, 'block')}, which the door obeys at once.")
     if uneven := [name for report in reports for name in report.uneven_household_ids]:

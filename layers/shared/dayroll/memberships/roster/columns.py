@@ -86,6 +86,17 @@ def is_export(layout: Layout) -> bool:
     return {"starts_on", *EXPORT_FIELDS} <= layout.fields.keys()
 
 
+def lines_marked_entitled(layout: Layout) -> frozenset[int]:
+    """Return the lines of an export whose `entitled` cell says yes."""
+    return frozenset(
+        number
+        for column in layout.spare
+        if fold(column.header) == "entitled" and is_export(layout)
+        for number, cell in zip(layout.sheet.line_numbers, column.cells, strict=True)
+        if as_flag(cell)
+    )
+
+
 def ask_for_missing_columns(layout: Layout, options: FileOptions, findings: Findings) -> None:
     """Ask for the dates and the id if no column has them, suggesting the columns that could."""
     dated = [column for column in layout.spare if _holds_dates(column)]

@@ -64,7 +64,7 @@ class Comparison:
                     raise InvalidInput(str(found))
                 if merged := self._merge(from_file, found, moment):
                     check_draft(from_file.membership_id, found, merged.draft)
-                    self._count_rights(from_file.membership_id, found, merged.draft.facts, moment)
+                    self._count_rights(from_file, found, merged.draft.facts, moment)
             except InvalidInput as error:
                 self._findings.add(error, from_file.line_number)
                 continue
@@ -107,13 +107,17 @@ class Comparison:
             return False
         return True
 
-    def _count_rights(self, membership_id: str, found: Found, new: Facts, moment: Moment) -> None:
+    def _count_rights(
+        self, from_file: FileMembership, found: Found, new: Facts, moment: Moment
+    ) -> None:
         status = Timeline.under(moment.workspace, new).at(moment.day).status
         self.report.statuses[status] = self.report.statuses.get(status, 0) + 1
+        if status not in ENTITLED and from_file.line_number in self._roster.lines_marked_entitled:
+            self.report.entitled_only_in_file += 1
         if (old := found.facts if isinstance(found, Membership) else None) != new:
             before = who_has_rights(moment.workspace, old, moment.day)
             after = new.people if status in ENTITLED else set()
-            add_to_effect(self.report.effect, membership_id, before, after)
+            add_to_effect(self.report.effect, from_file.membership_id, before, after)
 
     def ask_about_ids(
         self, chunk: list[FileMembership]

@@ -86,7 +86,8 @@ def parse_roster(
     other_id = questions.id_columns_answer(layout) if checks_people else None
     states_households = options.shared_ids and "member_id" in layout.fields
     fields = frozenset([*layout.fields, *["dependant_ids"] * states_households])
-    return Roster(tenants, reader.timezones, fields, skipped, reading, options, other_id)
+    entitled = columns.lines_marked_entitled(layout)
+    return Roster(tenants, reader.timezones, fields, skipped, reading, options, other_id, entitled)
 
 
 @contextmanager

@@ -53,6 +53,7 @@ class Roster:
     options: FileOptions
     # The option that names another id column, if ids turn out to be other people's.
     other_id_answer: str | None = None
+    lines_marked_entitled: frozenset[int] = frozenset()  # Only an export has any.
 
 
 @dataclass
@@ -65,6 +66,8 @@ class ImportReport:
     `statuses` counts the file's memberships by the status that they have afterwards, in `timezone`.
     `uneven_household_ids` lists the households whose people's own rows differ.
     `blocks_added` counts the people whom the file blocks and who were not blocked before.
+    `entitled_only_in_file` counts the memberships that an export marks as entitled, but that have
+    no rights today in this workspace.
     `change_id` is for `app.changes.undo`; it is None in a dry run, or if nothing was written.
     """
 
@@ -81,3 +84,4 @@ class ImportReport:
     change_id: str | None = None
     uneven_household_ids: list[str] = field(default_factory=list)
     blocks_added: int = 0
+    entitled_only_in_file: int = 0
