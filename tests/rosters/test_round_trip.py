@@ -9,6 +9,10 @@ from random import Random
 import pytest
 
 from dayroll import BadFile, ConfirmationNeeded, DayrollError
+from dayroll.ids import MAX_ID_BYTES
+from dayroll.memberships.block import Block
+from dayroll.memberships.roster.export import _BLOCKS_PER_CELL
+from dayroll.memberships.roster.json_cells import blocks_cell
 from tests.rosters.test_import_export import WITH_STATUS, export
 from tests.support.doors import Doors
 from tests.support.scenes import at, day, enrol, load, roster
@@ -236,3 +240,8 @@ def test_a_move_counts_those_whom_only_the_old_workspaces_amnesty_held(app):
     app.amnesties.start("gym", day("06-30"), starts_on=day("06-01"), reason="billing is down")
     assert app.rosters.load(roster(export(app)))[0].entitled_only_in_file == 0
     assert move(app).entitled_only_in_file == 1
+
+
+def test_a_full_cell_of_the_longest_blocks_fits_in_excel():
+    longest = Block('"' * MAX_ID_BYTES, '"' * 256, date.max, date.max, sequence=2**63)
+    assert len(blocks_cell([longest] * _BLOCKS_PER_CELL)) <= 32_767

@@ -23,7 +23,7 @@ EXPORT_HEADER = (
     *("dependant_ids", "day_credits", "member_blocks"),
     *("event_entitled", "event_access_through", "import_state", "other_blocks"),
 )
-_BLOCKS_PER_CELL = 100  # This many of the longest fit the 128 KB that Python's csv reads in a cell.
+_BLOCKS_PER_CELL = 35  # This many of the longest fit the 32,767 characters of a cell in Excel.
 
 
 def export_rows(
