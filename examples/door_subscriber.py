@@ -10,7 +10,10 @@ Door = dict[tuple[str, str, str], dict[str, Any]]
 
 
 def start_from_export(door: Door, tenant_id: str, rows: Iterable[Mapping[str, str]]) -> None:
-    """Load the rows of `dayroll export`, as `csv.DictReader` gives them."""
+    """Load the rows of `dayroll export`, as `csv.DictReader` gives them.
+
+    The file starts with a byte-order mark, so open it with `encoding="utf-8-sig", newline=""`.
+    """
     for row in rows:
         member_id = row["member_id"].removeprefix("'")  # A leading ' marks text as text.
         standing = {
