@@ -98,7 +98,8 @@ def test_an_update_adds_a_releases_new_file_and_leaves_deleted_ones_deleted(proj
     shutil.rmtree(project / "events")
     (files._SCAFFOLD / "events/new.json").write_text("{}")
     for _ in range(2):
-        update_project(project)
+        events = [f for f in update_project(project) if f.path.startswith("events/")]
+        assert {f.outcome for f in events if f.path != "events/new.json"} == {"deleted"}
         assert contents(project / "events") == {"new.json": b"{}"}
 
 

@@ -28,7 +28,7 @@ _ORIGINALS = ".dayroll"
 _CONFLICT_MARK = "<<<<<<< yours"
 _UNSETTLED = ".unsettled"  # Beside a file's original is the version whose merge had a conflict.
 
-Outcome = Literal["written", "unchanged", "updated", "merged", "conflict"]
+Outcome = Literal["written", "unchanged", "updated", "merged", "conflict", "deleted"]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _plan_update(folder: Path, name: str, new: str) -> tuple[Outcome, dict[str, 
     """Return the outcome, and what to write. The original goes last, in case of a crash."""
     theirs, record = _read(folder / name), f"{_ORIGINALS}/{name}"
     if theirs is None and (folder / record).exists():  # The user has deleted it.
-        return "unchanged", {record: new}
+        return "deleted", {record: new}
     if theirs is None:
         return "written", {name: new, record: new}
     if _CONFLICT_MARK in theirs:
