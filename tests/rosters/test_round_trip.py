@@ -237,7 +237,7 @@ def test_a_move_counts_those_whom_only_the_old_workspaces_amnesty_held(app):
         "paid,2026-01-01,2026-12-31",
         "gone,2025-01-01,2025-12-31",
     )
-    app.amnesties.start("gym", day("06-30"), starts_on=day("06-01"), reason="billing is down")
+    app.amnesties.start("gym", first=day("06-01"), through=day("06-30"), reason="outage")
     assert app.rosters.load(roster(export(app)))[0].entitled_only_in_file == 0
     assert move(app).entitled_only_in_file == 1
 
