@@ -89,7 +89,7 @@ def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
             "not in the file. Unless the file is just old, start an amnesty or set the grace days."
         )
     if blocks := sum(report.blocks_added for report in reports):
-        output.remark(f"The file adds {counted(blocks, 'block')}, which the door obeys at once.")
+        output.remark(f"The file adds {counted(blocks, 'block')}.")
     if uneven := [name for report in reports for name in report.uneven_household_ids]:
         output.remark(
             f"In {counted(len(uneven), 'household')} ({first_few(uneven)}), people's own dates or "
