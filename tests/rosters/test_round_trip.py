@@ -8,7 +8,11 @@ from random import Random
 
 import pytest
 
-from dayroll import BadFile, DayrollError
+from dayroll import BadFile, ConfirmationNeeded, DayrollError
+from dayroll.ids import MAX_ID_BYTES
+from dayroll.memberships.block import Block
+from dayroll.memberships.roster.export import _BLOCKS_PER_CELL
+from dayroll.memberships.roster.json_cells import blocks_cell
 from tests.rosters.test_import_export import WITH_STATUS, export
 from tests.support.doors import Doors
 from tests.support.scenes import at, day, enrol, load, roster
@@ -158,3 +162,86 @@ def test_an_export_with_no_row_to_carry_a_block_names_it(app):
     app.members.block("gym", "stranger", reason="theft")
     (left_out,) = app.rosters.export("gym", io.StringIO())
     assert "'stranger'" in left_out
+
+
+def test_blocks_are_previewed_and_confirmed_in_an_import_and_its_undo(app):
+    names = [f"m{n:02}" for n in range(21)]
+    load(app, *(f"{name},2026-01-01,2026-12-31" for name in names), "gone,2025-01-01,2025-12-31")
+    move(app)
+    app.workspaces.change("copy", brake_percent=20)
+    for person in (*names[:20], "gone", "stranger"):
+        app.members.block("gym", person, reason="theft")
+    file = roster(export(app), "copy")
+
+    (preview,) = app.rosters.load(file, dry_run=True)
+    assert (preview.blocks_added, preview.effect.loses) == (22, names[:20])
+    with pytest.raises(ConfirmationNeeded):
+        app.rosters.load(file)
+    (done,) = app.rosters.load(file, confirm=True)
+    assert app.rosters.load(file)[0].blocks_added == 0
+
+    undo = app.changes.undo("copy", done.change_id, dry_run=True)
+    assert (undo.blocks_lifted, undo.effect.gains) == (22, names[:20])
+    undo = app.changes.undo("copy", done.change_id)
+    redo = app.changes.undo("copy", undo.change_id, dry_run=True)
+    assert (redo.blocks_restored, redo.effect.loses) == (22, names[:20])
+    with pytest.raises(ConfirmationNeeded):
+        app.changes.undo("copy", undo.change_id)
+
+
+def resaved(text, cells):
+    """Replace whole cells, as a spreadsheet does."""
+    rows = ([cells.get(cell, cell) for cell in row] for row in csv.reader(text.splitlines()))
+    csv.writer(out := io.StringIO()).writerows(rows)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%y", "%Y-%m-%d 00:00:00"])
+def test_term_ids_that_a_spreadsheet_respelt_as_dates_name_the_same_terms(app, spelling):
+    load(app, *(f"{name},2026-01-02,2026-12-31" for name in ("plain", "moved", "removed")))
+    enrol(app, "moved", "02-03", "12-31", term="2026-01-02")
+    app.memberships.remove_term("gym", "removed", "2026-01-02")
+    enrol(app, "own", "01-02", "12-31", term=day("01-02").strftime(spelling))
+    text = export(app)
+    respelt = {str(d): d.strftime(spelling) for d in map(day, ("01-02", "02-03", "12-31"))}
+    assert roster(resaved(text, respelt)).tenants == roster(text).tenants
+
+
+@pytest.mark.parametrize("field", ["membership_id", "member_id", "term_id"])
+def test_an_id_that_a_spreadsheet_changed_is_refused(app, field):
+    changes = {"00777": "777", "1E5": "100000", "3-4": "04-Mar", "MAR1": "01-Mar"}
+    changes["1234567890123456789"] = "1234567890123450000"
+    for n, name in enumerate(changes):
+        ids = {"membership_id": f"m{n}", "member_id": "p", "term_id": "t", field: name}
+        enrol(
+            app,
+            ids["membership_id"],
+            "01-01",
+            "12-31",
+            term=ids["term_id"],
+            member_id=ids["member_id"],
+        )
+    text = export(app)
+    assert {row[field] for row in csv.DictReader(text.splitlines())} == set(changes)
+    for name, changed in changes.items():
+        with pytest.raises(BadFile, match=f"{field} '{changed}' was exported as '{name}'"):
+            roster(resaved(text, {name: changed}))
+    mended = roster(resaved(text, {"00777": "777"}), leading_zeros="same")
+    assert mended.tenants == roster(text).tenants
+
+
+def test_a_move_counts_those_whom_only_the_old_workspaces_amnesty_held(app):
+    load(
+        app,
+        "held,2026-01-01,2026-05-31",
+        "paid,2026-01-01,2026-12-31",
+        "gone,2025-01-01,2025-12-31",
+    )
+    app.amnesties.start("gym", first=day("06-01"), through=day("06-30"), reason="outage")
+    assert app.rosters.load(roster(export(app)))[0].entitled_only_in_file == 0
+    assert move(app).entitled_only_in_file == 1
+
+
+def test_a_full_cell_of_the_longest_blocks_fits_in_excel():
+    longest = Block('"' * MAX_ID_BYTES, '"' * 256, date.max, date.max, sequence=2**63)
+    assert len(blocks_cell([longest] * _BLOCKS_PER_CELL)) <= 32_767
