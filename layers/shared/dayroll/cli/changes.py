@@ -78,6 +78,10 @@ def undo(
 
     def for_people() -> None:
         print(f"{'Would restore' if dry_run else 'Restored'} {counted(report.restored, what)}.")
+        if lifted := report.blocks_lifted:
+            print(f"{'Would lift' if dry_run else 'Lifted'} {counted(lifted, 'block')}.")
+        if restored := report.blocks_restored:
+            print(f"{'Would put' if dry_run else 'Put'} back {counted(restored, 'block')}.")
         if report.conflicts:
             output.print_records(
                 report.conflicts, "membership_id reason", "Conflicts, to settle by hand"
