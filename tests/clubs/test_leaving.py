@@ -10,7 +10,7 @@ from dayroll.local import sandbox
 from dayroll.memberships import history
 from tests.support import wire
 from tests.support.doors import Doors
-from tests.support.scenes import NOON, at, enrol, events, load, many, someone_else
+from tests.support.scenes import NOON, at, enrol, events, load, many, roster, someone_else
 
 MINUTE = timedelta(minutes=1)
 
@@ -118,9 +118,12 @@ def test_a_household_passes_on_and_no_late_write_takes_it_back(box, app, dependa
     assert [row for row in everything(box) if "zelda" in row] == []
 
 
+FAMILY = "membership_id,member_id,start,end"
+
+
 def family(app, *people):
     rows = (f"home,{person},2026-01-01,2026-12-31" for person in people)
-    return load(app, *rows, header="id,member_id,start,end")
+    return load(app, *rows, header=FAMILY)
 
 
 def people_of(app):
@@ -140,7 +143,31 @@ def test_billing_and_rosters_that_go_on_naming_an_erased_holder_leave_the_heir_c
     assert [row for row in everything(box) if "zelda" in row] == []
 
     enrol(app, "home", "10-01", "10-31", member_id="zelda", rejoin=True)
-    assert people_of(app)[0] == "zelda"
+    assert people_of(app) == ["zelda", "ann", "baby", "bob"]
+
+
+@pytest.mark.parametrize(("erased", "is_entitled"), [("bob", True), ("zelda", False)])
+def test_an_erased_persons_cancelled_row_ends_the_household_only_if_they_held_it(
+    app, erased, is_entitled
+):
+    family(app, "zelda", "ann", "bob")
+    app.members.erase("gym", erased)
+    load(app, f"home,{erased},2026-01-01,2026-12-31,cancelled", header=f"{FAMILY},status")
+    assert app.memberships.member_standing("gym", "ann").entitled is is_entitled
+
+
+def test_a_roster_of_holders_alone_renews_an_heirs_household_even_after_an_undo(app):
+    def holders(last_day):
+        text = f"{FAMILY}\nhome,zelda,2026-01-01,{last_day}\nother,x,2026-01-01,{last_day}"
+        return app.rosters.load(roster(text, "gym"))[0]
+
+    first = holders("2026-06-30")
+    app.memberships.set_dependants("gym", "home", ["ann", "bob"])
+    app.members.erase("gym", "zelda")
+    app.changes.undo("gym", first.change_id)
+    holders("2026-07-31")
+    assert holders("2026-08-31").changed == 2
+    assert people_of(app) == ["ann", "bob"]
 
 
 def test_a_late_write_applies_without_the_dependant_who_was_erased(app):

@@ -202,6 +202,7 @@ def test_term_ids_that_a_spreadsheet_respelt_as_dates_name_the_same_terms(app, s
     enrol(app, "moved", "02-03", "12-31", term="2026-01-02")
     app.memberships.remove_term("gym", "removed", "2026-01-02")
     enrol(app, "own", "01-02", "12-31", term=day("01-02").strftime(spelling))
+    enrol(app, "stamped", "01-02", "12-31", term="2026-01-02T00:00:00Z")
     text = export(app)
     respelt = {str(d): d.strftime(spelling) for d in map(day, ("01-02", "02-03", "12-31"))}
     assert roster(resaved(text, respelt)).tenants == roster(text).tenants

@@ -108,7 +108,7 @@ def _without_person(
     holder, *dependants = (name for name in people if name != member_id)
     return draft._replace(
         facts=replace(draft.facts, member_id=holder, dependants=tuple(dependants)),
-        stamps=draft.stamps.with_person_erased(member_id, moment.now),
+        stamps=draft.stamps.with_person_erased(draft.facts, member_id, moment.now),
     )
 
 

@@ -86,7 +86,10 @@ def set_member(draft: Draft, member_id: str, issued: Issued, rejoins: bool) -> D
     at = issued.stamp(stored_at)
     if at < stored_at or (at == stored_at and member_id >= draft.facts.member_id):
         return draft
-    facts, stamps = replace(draft.facts, member_id=member_id), replace(draft.stamps, member_id=at)
+    facts = replace(draft.facts, member_id=member_id)
+    if draft.stamps.erased_holders:  # An heir who is replaced is a dependant again.
+        facts = replace(facts, dependants=tuple(sorted(draft.facts.people - {member_id})))
+    stamps = replace(draft.stamps, member_id=at, erased_holders=())
     return draft._replace(facts=facts, stamps=stamps)
 
 

@@ -59,9 +59,19 @@ class Stamps:
     overwritten_at: datetime = UNSTAMPED
     # When each person was erased from this membership, by a digest of their id.
     erased_people: Mapping[str, datetime] = field(default_factory=dict)
+    # The digests of those of them who held it. While there is one, the holder is only an heir.
+    erased_holders: tuple[str, ...] = ()
 
-    def with_person_erased(self, member_id: str, now: datetime) -> "Stamps":
-        return replace(self, erased_people={**self.erased_people, _digest(member_id): now})
+    def with_person_erased(self, facts: Facts, member_id: str, now: datetime) -> "Stamps":
+        digest, held_it = _digest(member_id), member_id == facts.member_id
+        return replace(
+            self,
+            erased_people={**self.erased_people, digest: now},
+            erased_holders=(*self.erased_holders, digest) if held_it else self.erased_holders,
+        )
+
+    def is_erased_holder(self, member_id: str) -> bool:
+        return _digest(member_id) in self.erased_holders
 
     def erasure_of(self, facts: Facts, member_id: str) -> datetime | None:
         """Return when a person was erased from this membership, unless it covers them again."""

@@ -84,6 +84,7 @@ class _StoredStamps(_Struct):
     cancellation_before: _StoredCancellation | None = None
     earlier_before: tuple[date, ...] = ()
     erased_people: dict[str, int] = {}
+    erased_holders: tuple[str, ...] = ()
 
 
 class _StoredMembership(_Struct):
@@ -203,6 +204,7 @@ def _pack_stamps(stamps: Stamps, ids: Sequence[str]) -> _StoredStamps:
         cancellation_before=_pack_cancellation(before, ids) if before else None,
         earlier_before=log.earlier_before,
         erased_people={digest: _micros(at) for digest, at in stamps.erased_people.items()},
+        erased_holders=stamps.erased_holders,
     )
 
 
@@ -232,6 +234,7 @@ def _unpack_stamps(stored: _StoredStamps, ids: Sequence[str]) -> Stamps:
         erased_at=_instant(stored.erased_at),
         overwritten_at=_instant(stored.overwritten_at),
         erased_people={digest: _instant(at) for digest, at in stored.erased_people.items()},
+        erased_holders=stored.erased_holders,
     )
 
 

@@ -18,7 +18,7 @@ from dayroll.memberships.preview import (
     who_has_rights,
 )
 from dayroll.memberships.recorded_changes import Target, revision_of
-from dayroll.memberships.roster.households import with_stored_holder
+from dayroll.memberships.roster.households import with_stored_holder, without_erased_people
 from dayroll.memberships.roster.merge import Merged, MergeRules, merge
 from dayroll.memberships.roster.padded_ids import PaddedIds, renamed
 from dayroll.memberships.roster.questions import shared_id_question
@@ -144,6 +144,8 @@ class Comparison:
         other_column, zeros = self._roster.other_id_answer, self._roster.options.leading_zeros
         if not (m.has_member_id and isinstance(found, Membership)) or _is_emptied(found):
             return m
+        if not self._overwrite:
+            m = without_erased_people(m, draft_of(found, m.membership_id))
         if self._roster.options.shared_ids and "event_sequence" not in self._fields:
             m = with_stored_holder(m, found.facts)
         stored, stated = found.facts.member_id, m.facts.member_id
@@ -186,7 +188,8 @@ class Comparison:
         if isinstance(found, Tombstone) and not self._overwrite:
             return None
         old = draft_of(found, from_file.membership_id)
-        if _is_emptied(found):  # Its member came from the import that was undone.
+        # An emptied membership's member came from the import that was undone, unless as an heir.
+        if _is_emptied(found) and not old.stamps.erased_holders:
             old = old._replace(facts=replace(old.facts, member_id=from_file.membership_id))
         rules = MergeRules(moment.day, moment.workspace, self._fields, self._overwrite)
         merged = merge(old if even_if_pending(found) else None, from_file, rules)

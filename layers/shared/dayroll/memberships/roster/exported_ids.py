@@ -25,13 +25,16 @@ def ids_to_copy(
 ) -> dict[str, str]:
     """Return, by field, those of a row's ids that a spreadsheet may respell."""
     ids = {"membership_id": membership_id, "member_id": member_id}
-    if term_id != str(starts_on):  # The start cell already is a copy of a default term id.
-        ids["term_id"] = term_id
-    return {
+    copies = {
         field: name
         for field, name in ids.items()
         if _NUMBER_DATE_OR_FLAG.fullmatch(name) and not _SHORT_NUMBER.fullmatch(name)
     }
+    # The start cell is a copy of a default term id. Another id could be taken for a respelt one.
+    may_be_misread = term_id[0].isdigit() or _NUMBER_DATE_OR_FLAG.fullmatch(term_id)
+    if may_be_misread and term_id != str(starts_on):
+        copies["term_id"] = term_id
+    return copies
 
 
 def id_as_exported(

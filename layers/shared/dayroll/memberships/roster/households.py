@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Facts
+from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.rows import RosterRow
 from dayroll.memberships.roster.status_words import FileStatus, StatedStatus
@@ -83,3 +84,19 @@ def with_stored_holder(from_file: FileMembership, stored: Facts) -> FileMembersh
     return from_file._replace(
         facts=replace(new, member_id=holder, dependants=dependants, terms=terms)
     )
+
+
+def without_erased_people(from_file: FileMembership, stored: Draft) -> FileMembership:
+    """Leave out whoever was erased from this membership. An heir stands in for its holder."""
+    new, stamps, heir = from_file.facts, stored.stamps, stored.facts.member_id
+    if not stamps.erased_people:
+        return from_file
+    kept = {person for person in new.people if not stamps.erasure_of(stored.facts, person)}
+    if not kept and from_file.denying_statuses and not stamps.is_erased_holder(new.member_id):
+        return from_file._replace(facts=stored.facts, denying_statuses={})  # They have left.
+    if new.member_id in kept:
+        holder = new.member_id
+    else:
+        holder = min(kept) if kept and heir in from_file.left else heir
+    facts = replace(new, member_id=holder, dependants=tuple(sorted(kept - {holder})))
+    return from_file._replace(facts=facts)

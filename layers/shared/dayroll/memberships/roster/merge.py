@@ -10,6 +10,7 @@ from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Cancellation, Facts, Term, sorted_terms
 from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.plan import Draft
+from dayroll.memberships.roster.households import without_erased_people
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.status_words import STATUS_FIELDS
 from dayroll.memberships.roster.statuses import (
@@ -42,8 +43,8 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     if old is None:
         draft = Draft(from_file.facts, from_file.import_notes)
         return Merged(deny(draft, from_file.denying_statuses, *when), False, denied_rows)
-    if old.stamps.erased_people and not rules.overwrite:
-        from_file = _without_erased_people(from_file, old)
+    if not rules.overwrite:  # Someone may have been erased since the preview.
+        from_file = without_erased_people(from_file, old)
     is_as_stored = (from_file.facts, from_file.import_notes) == (old.facts, old.import_notes)
     if is_as_stored and not (from_file.denying_statuses or rules.overwrite):
         return Merged(old, False, 0)
@@ -76,15 +77,6 @@ def merge(old: Draft | None, from_file: FileMembership, rules: MergeRules) -> Me
     held_back = held_back or not draft.facts.people.isdisjoint(from_file.left)
     denial_applied = not terms_to_deny(draft.facts, statuses, *when)
     return Merged(draft, held_back, denied_rows if denial_applied else 0)
-
-
-def _without_erased_people(from_file: FileMembership, old: Draft) -> FileMembership:
-    """The stored holder takes the place of one who was erased."""
-    new = from_file.facts
-    kept = {name for name in new.people if not old.stamps.erasure_of(old.facts, name)}
-    holder = new.member_id if new.member_id in kept else old.facts.member_id
-    facts = replace(new, member_id=holder, dependants=tuple(sorted(kept - {holder})))
-    return from_file._replace(facts=facts)
 
 
 def _includes(facts: Facts, wanted: Facts) -> bool:

@@ -52,6 +52,7 @@ def stamps_after_import(
         terms=terms,
         member_id=restamp(stamps.member_id) if sets_member else stamps.member_id,
         dependants=restamp(stamps.dependants) if sets_dependants else stamps.dependants,
+        erased_holders=stamps.erased_holders if after.member_id == before.member_id else (),
         cancellations=log,
         overwritten_at=max(overwrite_times),
     )
