@@ -44,10 +44,12 @@ docs: $(UV) ## The files that are made from the code. Tests fail when they drift
 	$(UV) export --quiet --locked --no-emit-project --no-header --no-annotate --extra brink \
 		--only-emit-package lxml --output-file $(PINS)/requirements-brink.txt
 
-chaos: install ## Seeded histories of faults. SEED=n replays one.
+chaos: $(UV) ## Seeded histories of faults. SEED=n replays one.
+	$(SYNC) --group test
 	$(BIN)/python -m tests.faults.chaos $(if $(SEED),--seed $(SEED),--histories $(SEEDS))
 
-bench: install ## ONLY="sweep door" runs some. "cold" builds the layer, and so needs Python 3.13.
+bench: $(UV) ## ONLY="sweep door" runs some. "cold" builds the layer, and so needs Python 3.13.
+	$(SYNC) --group test
 	PATH="$(addsuffix :,$(dir $(PYTHON313)))$$PATH" $(BIN)/python -m benchmarks $(ONLY)
 
 e2e: $(UV) .tools/sam/bin/sam ## Build with SAM, deploy to ministack and run the built functions.
