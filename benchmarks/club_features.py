@@ -111,8 +111,9 @@ def people(box, scale):
     for what, held, writes in (("history entries", 2, 10 * scale), ("memberships", 2 * scale, 2)):
         person, ids = long_id(random), [long_id(random) for _ in range(held)]
         for n, name in enumerate(ids):
-            enrol(app, name, "01-01", "06-20", member_id=name if n % 2 else person)
-            app.memberships.set_dependants("gym", name, [person if n % 2 else long_id(random)])
+            holder, dependant = (long_id(random), person) if n % 2 else (person, long_id(random))
+            enrol(app, name, "01-01", "06-20", member_id=holder)
+            app.memberships.set_dependants("gym", name, [dependant])
             for more in range(1, writes - 1):
                 enrol(app, name, "01-01", str(day("06-20") + more * DAY))
         size = held if what == "memberships" else held * writes

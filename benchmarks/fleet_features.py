@@ -110,6 +110,10 @@ def chain(box, scale):
     )
 
 
+def asked_to_copy(stage_days):
+    return rf"(to_copy\W+{stage_days}|{stage_days} stage-days)"
+
+
 def stores(box, scale):
     """Brink stores with two days of orders each, fetched without PAR's pace."""
     app, aws, count = box.app, box.backend.aws, STORES * scale
@@ -150,7 +154,7 @@ def stores(box, scale):
         "Requesting a company's table rebuild, each store",
         python=lambda: app.tables.rebuild(acme.tenant_ids()),
         cli="tables --rebuild --company acme",
-        shows=[str(4 * count)],
+        shows=[asked_to_copy(4 * count)],
     )
     yield row(
         "Requesting one store's table rebuild",
@@ -158,7 +162,7 @@ def stores(box, scale):
         api=(f"POST /workspaces/{names[0]}/tables/rebuild",),
         cli=f"tables --rebuild {names[0]}",
         units=1,
-        shows=["4"],
+        shows=[asked_to_copy(4)],
     )
     yield row(
         "A rebuild's copying, each file",
