@@ -307,3 +307,13 @@ def test_a_household_from_joining_to_the_tenants_leaving(run, box):
     run("workspaces close gym")
     assert run("workspaces delete gym --yes --wait")[0] == 0
     assert run("workspaces show gym")[0] == 2
+
+
+def test_an_import_says_that_the_file_names_someone_who_was_erased(run, ok, tmp_path):
+    (tmp_path / "club.csv").write_text("id,start,end\nsam,2026-01-01,2030-12-31\n")
+    ok("import club.csv --tenant gym")
+    ok("members erase gym sam --yes")
+    plain = run("import club.csv --tenant gym")[2]
+    assert "(sam), the file names someone who was erased. They are left out" in plain
+    assert "--overwrite" not in plain
+    assert "stores them again" in run("import club.csv --tenant gym --overwrite --dry-run")[2]

@@ -31,6 +31,8 @@ def init(
     files = update_project(folder) if update else create_project(folder)
     if changed := [file for file in files if file.outcome != "unchanged"]:
         output.print_records(changed, "outcome path")
+    if any(file.outcome == "deleted" for file in files):
+        output.remark("A file that you deleted stays deleted. .dayroll/ has a copy of each.")
     if any(file.outcome == "conflict" for file in files):
         output.remark("Your edits and Dayroll's meet at each <<<<<<< mark. Settle those by hand.")
         raise typer.Exit(TROUBLE)

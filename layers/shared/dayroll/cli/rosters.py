@@ -69,11 +69,11 @@ def load(
             actor=actor(),
             progress=advance,
         )
-    remark_on(roster, reports)
+    remark_on(roster, reports, overwrite)
     return reports
 
 
-def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
+def remark_on(roster: Roster, reports: list[ImportReport], overwrite: bool = False) -> None:
     remark_on_reading(roster.reading)
     statuses: Counter[str] = sum((Counter(report.statuses) for report in reports), Counter())
     zones = {report.timezone for report in reports}
@@ -96,12 +96,24 @@ def remark_on(roster: Roster, reports: list[ImportReport]) -> None:
             "statuses differ. Those whose rows give no rights are left out, and the rest share all "
             "the dates. Give anyone who should not a membership id of their own."
         )
-    if held := [name for report in reports for name in report.held_back_ids]:
+    if erased := [name for report in reports for name in report.erased_ids]:
+        result = "--overwrite stores them again" if overwrite else "They are left out"
+        output.remark(
+            f"For {counted(len(erased), 'membership')} ({first_few(erased)}), the file names "
+            f"someone who was erased. {result}."
+        )
+    if held := [name for report in reports for name in _held_back_but_not_erased(report)]:
         output.remark(
             f"For {counted(len(held), 'membership')} ({first_few(held)}), what is stored seems "
             "newer than the file and was kept. --overwrite makes the file win, except over removed "
             "terms."
         )
+
+
+def _held_back_but_not_erased(report: ImportReport) -> list[str]:
+    """The advice to use --overwrite must not lead anyone to reverse an erasure."""
+    erased = set(report.erased_ids)
+    return [name for name in report.held_back_ids if name not in erased]
 
 
 @command(commands, "export", "export gym-1 --output members.csv")

@@ -9,7 +9,7 @@ from dayroll.formats import SINCE_FORMAT_2
 from dayroll.memberships.detections import Detection
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.import_notes import ImportNotes
-from dayroll.memberships.stamps import Stamps
+from dayroll.memberships.stamps import NO_STAMPS, UNSTAMPED, Stamps
 from dayroll.memberships.standing import Status
 
 
@@ -78,3 +78,17 @@ def even_if_pending(found: Found) -> Membership | None:
     if isinstance(found, AwaitingTerm):
         return found.pending
     return found if isinstance(found, Membership) else None
+
+
+def is_emptied(found: Found) -> bool:
+    """Whether an undo has taken back every term that a membership ever had."""
+    if not isinstance(found, Membership) or found.facts.terms or found.facts.removed:
+        return False
+    return found.cache.access_through is None  # The stand-in for a damaged record has one.
+
+
+def is_erased(found: Found) -> bool:
+    """Whether the id is erased, or was, and the import that used it again has been undone."""
+    if isinstance(found, Membership):
+        return is_emptied(found) and (found.stamps or NO_STAMPS).erased_at > UNSTAMPED
+    return isinstance(found, Tombstone)

@@ -12,7 +12,7 @@ from dayroll.memberships.errors import MembershipErased
 from dayroll.memberships.facts import Credit, Facts, Freeze, Term
 from dayroll.memberships.history import Cause
 from dayroll.memberships.limits import check_plan
-from dayroll.memberships.membership import Found, Tombstone, even_if_pending
+from dayroll.memberships.membership import Found, Tombstone, even_if_pending, is_erased
 from dayroll.memberships.ordered_writes import Issued, check_issued_at
 from dayroll.memberships.plan import Change, Draft, Moment, draft_of
 from dayroll.memberships.reading import MembershipReads, require_membership
@@ -282,7 +282,7 @@ class Memberships(MembershipReads):
             if isinstance(found, Tombstone) and found.erased_at is None:
                 erased_at = moment.now - _FORMAT_1_ERASURE_AGE
             predates_erasure = issued_at is not None and issued_at < erased_at
-            if predates_erasure or (isinstance(found, Tombstone) and not rejoins):
+            if predates_erasure or (is_erased(found) and not rejoins):
                 raise MembershipErased(
                     f"membership {membership_id!r} was erased; only putting a rejoin term that "
                     "is issued after that, or an import with --overwrite, starts it again"

@@ -46,6 +46,13 @@ class CancellationLog:
         return self.writes[-1].issued_at if self.writes else self.since
 
 
+class Erasures(NamedTuple):
+    """`Stamps.erased_people` and `Stamps.erased_holders`, as an export states them."""
+
+    people: tuple[tuple[str, datetime], ...] = ()
+    holders: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Stamps:
     terms: Mapping[str, TermStamp] = field(default_factory=dict)  # Present or removed, by id.
@@ -68,6 +75,13 @@ class Stamps:
             self,
             erased_people={**self.erased_people, digest: now},
             erased_holders=(*self.erased_holders, digest) if held_it else self.erased_holders,
+        )
+
+    def with_erasures(self, stated: Erasures) -> "Stamps":
+        return replace(
+            self,
+            erased_people={**dict(stated.people), **self.erased_people},
+            erased_holders=self.erased_holders or stated.holders,
         )
 
     def is_erased_holder(self, member_id: str) -> bool:

@@ -74,7 +74,8 @@ def _with_exported_fields(from_file: FileMembership, rows: Sequence[RosterRow]) 
         ),
     )
     blocks = tuple(dict.fromkeys(block for row in exported for block in row.blocks))
-    return from_file._replace(facts=facts, import_notes=notes, blocks=blocks)
+    erasures = next((row.erasures for row in exported if row.erasures.people), from_file.erasures)
+    return from_file._replace(facts=facts, import_notes=notes, blocks=blocks, erasures=erasures)
 
 
 def renewed_through(rows: Sequence[RosterRow], period: str, today: date) -> list[RosterRow]:

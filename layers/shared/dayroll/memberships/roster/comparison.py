@@ -9,7 +9,8 @@ from dayroll.files.findings import Findings, answer
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.history import Cause
-from dayroll.memberships.membership import Found, Membership, Tombstone, even_if_pending
+from dayroll.memberships.membership import Found, Membership, even_if_pending, is_emptied, is_erased
+from dayroll.memberships.people.blocking import blocks_to_import
 from dayroll.memberships.plan import Change, Draft, Moment, check_draft, draft_of
 from dayroll.memberships.preview import (
     add_new_blocks_to_effect,
@@ -18,7 +19,11 @@ from dayroll.memberships.preview import (
     who_has_rights,
 )
 from dayroll.memberships.recorded_changes import Target, revision_of
-from dayroll.memberships.roster.households import with_stored_holder, without_erased_people
+from dayroll.memberships.roster.households import (
+    erased_people_named,
+    with_stored_holder,
+    without_erased_people,
+)
 from dayroll.memberships.roster.merge import Merged, MergeRules, merge
 from dayroll.memberships.roster.padded_ids import PaddedIds, renamed
 from dayroll.memberships.roster.questions import shared_id_question
@@ -47,6 +52,7 @@ class Comparison:
         self._fields, self._overwrite = roster.fields, overwrite
         self._cause = Cause("import", actor)
         self._padded_ids = PaddedIds(self._store, tenant_id)
+        self._erased_people: set[str] = set()
         self._is_first_import = not self._store.has_had_memberships(tenant_id)
 
     def targets(self, chunk: list[FileMembership]) -> list[Target]:
@@ -78,6 +84,13 @@ class Comparison:
                 targets.append(Target(change, revision_of(found)))
         return targets
 
+    def blocks_to_add(self) -> list[Block]:
+        """Call this after `targets` has seen every chunk, as that finds who was erased."""
+        left_out = set() if self._overwrite else self._erased_people
+        memberships = self._roster.tenants[self._tenant_id].values()
+        stated = (b for m in memberships for b in m.blocks if b.member_id not in left_out)
+        return blocks_to_import(self._backend, self._tenant_id, stated)
+
     def finished_report(self, new_blocks: list[Block]) -> ImportReport:
         self.report.blocks_added = len(new_blocks)
         if self._workspace:
@@ -98,7 +111,7 @@ class Comparison:
         report.rows_denied_by_status += merged.denied_rows
         if isinstance(found, UnreadableRecord):
             report.changed += 1
-        elif not isinstance(found, Membership) or _is_emptied(found):
+        elif not isinstance(found, Membership) or is_emptied(found):
             report.created += 1
         elif (found.facts, found.import_notes) != (merged.draft.facts, merged.draft.import_notes):
             report.changed += 1
@@ -137,12 +150,16 @@ class Comparison:
                 workspace, pairs = self._read(
                     [renamed(m, stored_ids.get(m.membership_id, m.membership_id)) for m in chunk]
                 )
+        for m, found in pairs:
+            if erased := erased_people_named(m, found):
+                self._erased_people |= erased
+                self.report.erased_ids.append(m.membership_id)
         return workspace, [(self._with_stored_member(m, found), found) for m, found in pairs]
 
     def _with_stored_member(self, m: FileMembership, found: Found) -> FileMembership:
         """Ask if the file and the store name different members for a membership."""
         other_column, zeros = self._roster.other_id_answer, self._roster.options.leading_zeros
-        if not (m.has_member_id and isinstance(found, Membership)) or _is_emptied(found):
+        if not (m.has_member_id and isinstance(found, Membership)) or is_emptied(found):
             return m
         if not self._overwrite:
             m = without_erased_people(m, draft_of(found, m.membership_id))
@@ -185,11 +202,11 @@ class Comparison:
 
     def _merge(self, from_file: FileMembership, found: Found, moment: Moment) -> Merged | None:
         """Returns None for an erased membership, which only `overwrite` brings back."""
-        if isinstance(found, Tombstone) and not self._overwrite:
+        if is_erased(found) and not self._overwrite:
             return None
         old = draft_of(found, from_file.membership_id)
         # An emptied membership's member came from the import that was undone, unless as an heir.
-        if _is_emptied(found) and not old.stamps.erased_holders:
+        if is_emptied(found) and not old.stamps.erased_holders:
             old = old._replace(facts=replace(old.facts, member_id=from_file.membership_id))
         rules = MergeRules(moment.day, moment.workspace, self._fields, self._overwrite)
         merged = merge(old if even_if_pending(found) else None, from_file, rules)
@@ -197,11 +214,6 @@ class Comparison:
         stamps = stamps_after_import(
             old.stamps, old.facts, facts, moment.now, self._overwrite, self._fields
         )
+        if from_file.erasures.people and not old.facts.terms:
+            stamps = stamps.with_erasures(from_file.erasures)
         return merged._replace(draft=merged.draft._replace(stamps=stamps))
-
-
-def _is_emptied(found: Found) -> bool:
-    """Whether an undo has taken back every term that a membership ever had."""
-    if not isinstance(found, Membership) or found.facts.terms or found.facts.removed:
-        return False
-    return found.cache.access_through is None  # The stand-in for a damaged record has one.

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
+from functools import partial
 from itertools import islice
 from math import ceil
 
@@ -11,6 +12,7 @@ from dayroll.memberships.facts import Freeze
 from dayroll.memberships.membership import Membership
 from dayroll.memberships.roster.exported_ids import ids_to_copy
 from dayroll.memberships.roster.json_cells import blocks_cell, import_state_cell, list_cell
+from dayroll.memberships.stamps import NO_STAMPS
 from dayroll.memberships.standing import ENTITLED, Timeline
 from dayroll.memberships.term_plans import plans_by_term
 from dayroll.workspaces.workspace import Workspace
@@ -56,7 +58,8 @@ def export_rows(
 def _membership_rows(
     membership: Membership, blocks: Mapping[str, Block], workspace: Workspace, today: date
 ) -> Iterator[tuple[object, ...]]:
-    facts, notes = membership.facts, membership.import_notes
+    facts = membership.facts
+    state_cell = partial(import_state_cell, membership.import_notes, membership.stamps or NO_STAMPS)
     standing = Timeline.under(workspace, facts).standing(today)
     who = (membership.membership_id, facts.member_id)
     plans = plans_by_term(facts)
@@ -78,15 +81,13 @@ def _membership_rows(
     for term in facts.terms:
         dates = (term.starts_on, term.ends_on or "lifetime", term.grace_days, term.cut_after)
         rejoins = (term.rejoin or None, ended_by(term.term_id))
-        state = import_state_cell(
-            notes, term.term_id, ids_to_copy(*who, term.term_id, term.starts_on)
-        )
+        state = state_cell(term.term_id, ids_to_copy(*who, term.term_id, term.starts_on))
         yield (*who, plans[term.term_id], term.term_id, *dates, *rejoins, None, *rest, state)
     rejoined_on = {term.term_id: term.starts_on for term in facts.removed_rejoins}
     for term_id in facts.removed:
         start = rejoined_on.get(term_id)
         rejoin = (True, ended_by(term_id)) if start else (None, None)
-        state = import_state_cell(notes, term_id, ids_to_copy(*who, term_id, start))
+        state = state_cell(term_id, ids_to_copy(*who, term_id, start))
         yield (*who, None, term_id, start, None, None, None, *rejoin, True, *rest, state)
 
 

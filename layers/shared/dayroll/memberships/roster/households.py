@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from dayroll.memberships.coverage import day_number
 from dayroll.memberships.facts import Facts
+from dayroll.memberships.membership import Found, even_if_pending, is_erased
 from dayroll.memberships.plan import Draft
 from dayroll.memberships.roster.records import FileMembership
 from dayroll.memberships.roster.rows import RosterRow
@@ -84,6 +85,16 @@ def with_stored_holder(from_file: FileMembership, stored: Facts) -> FileMembersh
     return from_file._replace(
         facts=replace(new, member_id=holder, dependants=dependants, terms=terms)
     )
+
+
+def erased_people_named(from_file: FileMembership, found: Found) -> set[str]:
+    """Return those of the file's people who were erased from this membership, or with it."""
+    if is_erased(found):
+        return set(from_file.facts.people)
+    m = even_if_pending(found)
+    if not (from_file.has_member_id and m and m.stamps and m.stamps.erased_people):
+        return set()
+    return {person for person in from_file.facts.people if m.stamps.erasure_of(m.facts, person)}
 
 
 def without_erased_people(from_file: FileMembership, stored: Draft) -> FileMembership:

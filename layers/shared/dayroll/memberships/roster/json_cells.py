@@ -1,8 +1,8 @@
-"""The cells of an export that hold JSON: dependants, credits, blocks and import notes."""
+"""The cells of an export that hold JSON: dependants, credits, blocks, import notes and erasures."""
 
 from collections.abc import Sequence
-from datetime import date
-from typing import TypeVar
+from datetime import date, datetime
+from typing import Annotated, TypeVar
 
 import msgspec
 
@@ -12,8 +12,12 @@ from dayroll.ids import check_id, check_path_id
 from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Credit
 from dayroll.memberships.import_notes import ImportNotes
+from dayroll.memberships.stamps import Erasures, Stamps
 
 T = TypeVar("T")
+_Digest = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+_Instant = Annotated[datetime, msgspec.Meta(tz=True)]
+_AT_MOST_1000 = msgspec.Meta(max_length=1000)
 
 _BLOCKS_EXAMPLE = '[{"member_id":"p-2","reason":"unpaid","since":"2027-01-04"}]'
 _EXAMPLES = {
@@ -34,13 +38,15 @@ class _StatedBlock(msgspec.Struct):
 
 
 class _StatedNotes(msgspec.Struct, omit_defaults=True):
-    """A membership's import notes, as the row of one of its terms has them."""
+    """A membership's import notes and erasures, as the row of one of its terms has them."""
 
     denied_on: date | None = None
     reopened_through: date | None = None
     removed_starts: tuple[date, ...] = ()
     term_corrected: bool = False
     ids: dict[str, str] = {}  # Copies of the ids that a spreadsheet may respell, by field.
+    erased_people: Annotated[dict[_Digest, _Instant], _AT_MOST_1000] = {}
+    erased_holders: Annotated[tuple[_Digest, ...], _AT_MOST_1000] = ()
 
 
 def list_cell(values: Sequence[object]) -> str | None:
@@ -53,10 +59,17 @@ def blocks_cell(blocks: Sequence[Block]) -> str | None:
     )
 
 
-def import_state_cell(notes: ImportNotes, term_id: str, id_copies: dict[str, str]) -> str | None:
-    is_corrected = term_id in notes.corrected_terms
+def import_state_cell(
+    notes: ImportNotes, stamps: Stamps, term_id: str, id_copies: dict[str, str]
+) -> str | None:
     stated = _StatedNotes(
-        notes.denied_on, notes.reopened_through, notes.removed_starts, is_corrected, id_copies
+        notes.denied_on,
+        notes.reopened_through,
+        notes.removed_starts,
+        term_id in notes.corrected_terms,
+        id_copies,
+        dict(stamps.erased_people),
+        stamps.erased_holders,
     )
     return None if stated == _StatedNotes() else msgspec.json.encode(stated).decode()
 
@@ -65,14 +78,15 @@ def parse_id_copies(cell: str | None) -> dict[str, str]:
     return _parse("import_state", cell, _StatedNotes).ids
 
 
-def parse_import_state(cell: str | None, term_id: str | None) -> ImportNotes:
+def parse_import_state(cell: str | None, term_id: str | None) -> tuple[ImportNotes, Erasures]:
     stated = _parse("import_state", cell, _StatedNotes)
-    return ImportNotes(
+    notes = ImportNotes(
         frozenset([term_id] if term_id and stated.term_corrected else []),
         tuple(sorted(set(stated.removed_starts))),
         stated.reopened_through,
         stated.denied_on and check_date("denied_on", stated.denied_on),
     )
+    return notes, Erasures(tuple(stated.erased_people.items()), stated.erased_holders)
 
 
 def parse_dependants(cell: str | None) -> tuple[str, ...]:

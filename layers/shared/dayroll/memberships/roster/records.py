@@ -11,6 +11,7 @@ from dayroll.memberships.block import Block
 from dayroll.memberships.facts import Facts
 from dayroll.memberships.import_notes import ImportNotes
 from dayroll.memberships.roster.status_words import StatedStatus
+from dayroll.memberships.stamps import Erasures
 from dayroll.workspaces.rights_effect import RightsEffect
 
 
@@ -35,6 +36,7 @@ class FileMembership(NamedTuple):
     left: frozenset[str] = frozenset()  # The file shows that these have left the household.
     is_uneven: bool = False  # The household's people have different dates or statuses.
     import_notes: ImportNotes = ImportNotes()  # Only an export states any.
+    erasures: Erasures = Erasures()  # Only an export states any.
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class ImportReport:
     `blocks_added` counts the people whom the file blocks and who were not blocked before.
     `entitled_only_in_file` counts the memberships that an export marks as entitled, but that have
     no rights today in this workspace.
+    `erased_ids` lists the memberships that were erased, or for which the file names someone who
+    was. Those people are left out, with their blocks, unless `overwrite` stores them again.
     `change_id` is for `app.changes.undo`; it is None in a dry run, or if nothing was written.
     """
 
@@ -85,3 +89,4 @@ class ImportReport:
     uneven_household_ids: list[str] = field(default_factory=list)
     blocks_added: int = 0
     entitled_only_in_file: int = 0
+    erased_ids: list[str] = field(default_factory=list)

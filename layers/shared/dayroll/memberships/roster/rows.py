@@ -27,6 +27,7 @@ from dayroll.memberships.roster.status_words import (
     StatusReader,
 )
 from dayroll.memberships.roster.term_dates import DATE_FIELDS, TermDates
+from dayroll.memberships.stamps import Erasures
 
 # Gives a tenant's rules. The second argument is the zone that the file states, if any.
 RulesOf = Callable[[str, str | None], LocalRules]
@@ -48,6 +49,7 @@ class Exported(NamedTuple):
     credits: tuple[Credit, ...] = ()
     blocks: tuple[Block, ...] = ()
     import_notes: ImportNotes = ImportNotes()
+    erasures: Erasures = Erasures()
 
 
 class RosterRow(NamedTuple):
@@ -302,7 +304,7 @@ class RowReader:
             json_cells.parse_credits(text("day_credits")),
             json_cells.parse_blocks("member_blocks", text("member_blocks"))
             + json_cells.parse_blocks("other_blocks", text("other_blocks")),
-            json_cells.parse_import_state(text("import_state"), term_id),
+            *json_cells.parse_import_state(text("import_state"), term_id),
         )
 
     def _freezes(self, text: str) -> tuple[Freeze, ...]:

@@ -20,7 +20,6 @@ from dayroll.memberships.block import Block
 from dayroll.memberships.people.blocking import (
     add_imported_block,
     blocks_in_force,
-    blocks_to_import,
 )
 from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded, term_digest
 from dayroll.memberships.roster.export import EXPORT_HEADER, export_rows
@@ -92,8 +91,7 @@ class Rosters:
             for chunk in chunks(memberships.values(), CHUNK):
                 targets += (differing := comparison.targets(chunk))
                 progress(len(chunk) - (0 if dry_run else len(differing)))
-            stated = (block for m in memberships.values() for block in m.blocks)
-            blocks = blocks_to_import(self._backend, tenant_id, stated)
+            blocks = comparison.blocks_to_add()
             todo.append((comparison.finished_report(blocks), targets, blocks))
         findings.refuse_if_any()
         reports = [report for report, _, _ in todo]

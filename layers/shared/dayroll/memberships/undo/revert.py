@@ -12,7 +12,7 @@ from dayroll.memberships.membership import Membership
 from dayroll.memberships.parts import Part
 from dayroll.memberships.plan import Draft
 from dayroll.memberships.recorded_changes import term_digest
-from dayroll.memberships.stamps import NO_STAMPS, Stamps
+from dayroll.memberships.stamps import NO_STAMPS, UNSTAMPED, Stamps
 from dayroll.memberships.standing import Timeline
 from dayroll.outbox.entries import JournalEntry
 from dayroll.workspaces.workspace import Workspace
@@ -80,6 +80,14 @@ def _revert_fields(now: dict[str, Any], before: dict[str, Any], after: dict[str,
 def _was_written_again(name: str, now: Part, after: Part, stamps: Stamps) -> bool:
     """Whether a write has since stated the same value, as when billing confirms a file's term."""
     return parts.issued_at(name, now) > max(parts.issued_at(name, after), stamps.overwritten_at)
+
+
+def erased_people_stored_again(membership: Membership, restored: Draft) -> Iterator[str]:
+    """An undo can be undone, so it erases nobody, even if the change reversed an erasure."""
+    facts = restored.facts
+    was_erased = restored.stamps.erased_at > UNSTAMPED and not (facts.terms or facts.removed)
+    if was_erased or any(restored.stamps.erasure_of(facts, p) for p in membership.facts.people):
+        yield "it names someone who was erased before the change; erase them again"
 
 
 def misdated_renewals(workspace: Workspace, restored: Facts, trail: Trail) -> Iterator[str]:

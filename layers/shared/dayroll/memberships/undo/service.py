@@ -27,7 +27,12 @@ from dayroll.memberships.preview import (
 from dayroll.memberships.recorded_changes import CHUNK, Target, apply_recorded
 from dayroll.memberships.stamps import NO_STAMPS
 from dayroll.memberships.store import MembershipStore
-from dayroll.memberships.undo.revert import Trail, misdated_renewals, revert
+from dayroll.memberships.undo.revert import (
+    Trail,
+    erased_people_stored_again,
+    misdated_renewals,
+    revert,
+)
 from dayroll.paging import Page, check_limit
 from dayroll.workspaces.change_log import BulkChange, ChangeKind, ChangeLog
 from dayroll.workspaces.rights_effect import RightsEffect, counts_of, require_confirmation
@@ -177,6 +182,7 @@ class Changes:
             )
             draft, conflicts = revert(m, trail)
             conflicts += misdated_renewals(workspace, draft.facts, trail)
+            conflicts += erased_people_stored_again(m, draft)
             try:
                 check_draft(m.membership_id, m, draft)
             except InvalidInput as error:
